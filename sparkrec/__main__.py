@@ -1,0 +1,3 @@
+from sparkrec.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Arguments in, messages out. Commands import Spark only when they run."""

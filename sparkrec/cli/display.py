@@ -1,0 +1,54 @@
+"""Progress: a live line on a terminal, and plain lines anywhere else."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from sparkrec.runtime.progress import Progress
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Live
+
+
+class PlainProgress(Progress):
+    def note(self, text: str) -> None:
+        print(text, flush=True)
+
+
+class LiveProgress(Progress):
+    def __init__(self, live: "Live") -> None:
+        super().__init__()
+        self._live = live
+        self._line = live.add_task("start Spark", detail="")
+
+    def started(self, name: str) -> None:
+        self._live.reset(self._line, description=name, detail="")
+
+    def finished(self, name: str, seconds: float) -> None:
+        self._live.console.print(f"[green]✓[/] {name:<18}[dim]{seconds:5.1f} s[/]")
+        self.started("")
+
+    def detail(self, text: str) -> None:
+        self._live.update(self._line, detail=text)
+
+    def note(self, text: str) -> None:
+        self._live.console.print(text, markup=False, emoji=False, soft_wrap=True)
+
+
+@contextmanager
+def console_progress() -> Iterator[Progress]:
+    if not sys.stdout.isatty():
+        yield PlainProgress()
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = (
+        rich.SpinnerColumn(),
+        rich.TextColumn("{task.description:<17}"),
+        rich.TimeElapsedColumn(),
+        rich.TextColumn("{task.fields[detail]}", style="dim", markup=False),
+    )
+    with rich.Progress(*columns, console=Console(highlight=False), transient=True) as live:
+        yield LiveProgress(live)

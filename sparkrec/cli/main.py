@@ -1,0 +1,46 @@
+"""The `sparkrec` command, which the scripts in jobs/ also call."""
+
+import argparse
+import sys
+import textwrap
+from collections.abc import Sequence
+
+from sparkrec.cli.arguments import build_parser
+from sparkrec.runtime.errors import InputError
+
+BAD_INPUT = 2
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        return _run(arguments)
+    except InputError as error:
+        print("error:", textwrap.indent(str(error), " " * 7).lstrip(), file=sys.stderr)
+        return BAD_INPUT
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    match arguments.command:
+        case "train" | "recommend":
+            from sparkrec.cli.job import run_job
+
+            run_job(arguments)
+        case "show":
+            from sparkrec.cli.show import show
+
+            show(arguments.output, arguments.user)
+        case "demo":
+            from sparkrec.cli.demo import demo
+
+            demo(arguments.folder)
+        case "doctor":
+            from sparkrec.cli.doctor import doctor
+
+            return 0 if doctor() else BAD_INPUT
+        case "build-horovod":
+            from sparkrec.training.horovod_build import install_horovod
+
+            print("Building Horovod. The first time takes a few minutes.", flush=True)
+            print(f"Installed {install_horovod()}")
+    return 0

@@ -1,0 +1,1 @@
+"""The graph: normalised adjacency from GraphFrames, and arithmetic on blocks of users."""

@@ -1,0 +1,68 @@
+"""One value per block of users. Algorithms are written once against this, with no Spark in them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+T = TypeVar("T", covariant=True)
+R = TypeVar("R")
+
+
+class Blocks(ABC, Generic[T]):
+    """Each function gets a block's value, then that block's value from each of `others`."""
+
+    count: int
+
+    @abstractmethod
+    def map(self, function: Callable[..., R], *others: "Blocks[Any]") -> "Blocks[R]": ...
+
+    @abstractmethod
+    def exchange(
+        self,
+        send: Callable[..., Sequence[Any]],
+        receive: Callable[[list[Any]], R],
+        *others: "Blocks[Any]",
+    ) -> "Blocks[R]":
+        """`send` returns a message for every block; `receive` gets them in the senders' order."""
+
+    @abstractmethod
+    def collect(self) -> list[T]:
+        """Only for values that together are no larger than the catalogue."""
+
+    def sum(self, function: Callable[..., Sequence[np.ndarray]], *others: "Blocks[Any]") -> list:
+        """Add up each of the arrays that `function` returns. Every block adds one slice of them."""
+        count = self.count
+
+        def send(*values: Any) -> list[tuple[np.ndarray, ...]]:
+            return list(zip(*(np.array_split(a, count) for a in function(*values)), strict=True))
+
+        def receive(messages: list[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+            return [sum(rest, first) for first, *rest in zip(*messages, strict=True)]
+
+        slices = self.exchange(send, receive, *others).collect()
+        return slices[0] if count == 1 else [np.concatenate(s) for s in zip(*slices, strict=True)]
+
+
+class LocalBlocks(Blocks[T]):
+    """Blocks in this process. With one block, a whole program runs like this inside one task."""
+
+    def __init__(self, values: Sequence[T]) -> None:
+        self.values = list(values)
+        self.count = len(values)
+
+    def map(self, function: Callable[..., R], *others: Blocks[Any]) -> "LocalBlocks[R]":
+        return LocalBlocks(list(map(function, self.values, *(o.collect() for o in others))))
+
+    def exchange(
+        self,
+        send: Callable[..., Sequence[Any]],
+        receive: Callable[[list[Any]], R],
+        *others: Blocks[Any],
+    ) -> "LocalBlocks[R]":
+        sent = self.map(send, *others).values
+        return LocalBlocks([receive(list(inbox)) for inbox in zip(*sent, strict=True)])
+
+    def collect(self) -> list[T]:
+        return self.values

@@ -1,0 +1,137 @@
+"""Runs code on blocks of users in Spark. Nothing else knows how many blocks there are."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from sparkrec.graph.blocks import Blocks, LocalBlocks
+from sparkrec.graph.spark_blocks import SparkBlocks, to_partitions
+from sparkrec.runtime import parts
+from sparkrec.runtime.session import threads_per_task
+from sparkrec.runtime.threads import using_threads
+
+# A block's share of the graph. A user's vectors weigh about as much as eight edges.
+BLOCK_EDGES = 2_500_000
+EDGES_PER_USER = 8
+
+Tables = dict[str, pa.Table]
+Program = Callable[[Blocks[Tables]], Mapping[str, Any]]
+
+
+def block_count(edges: int, users: int) -> int:
+    return (edges + EDGES_PER_USER * users) // BLOCK_EDGES + 1
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Users spread over `count` blocks by a hash of their ids."""
+
+    spark: SparkSession
+    count: int
+
+    def block_of(self, user: str) -> Column:
+        return F.pmod(F.xxhash64(user), F.lit(self.count)).cast("int")
+
+    def run(self, program: Program, tables: Mapping[str, DataFrame]) -> DataFrame:
+        """The parts that `program` returns: those that are `Blocks` by block, the rest shared.
+
+        Each table needs a `user_id`, which picks its rows' block.
+        """
+        if self.count == 1:  # nothing to shuffle, so every step runs in one task
+
+            def whole_program(_: int, inputs: Tables) -> Iterator[pa.RecordBatch]:
+                for name, value in program(LocalBlocks([inputs])).items():
+                    if isinstance(value, Blocks):
+                        yield from parts.as_batches(parts.cut(name, 0, value.collect()[0]))
+                    else:
+                        yield from parts.as_batches(parts.cut(name, parts.SHARED, value))
+
+            return self._in_tasks(whole_program, tables, parts.SCHEMA)
+        results = program(self._as_blocks(tables))
+        pieces = [self._pieces(name, value) for name, value in results.items()]
+        frame = self.spark.createDataFrame(self.spark.sparkContext.union(pieces), parts.SCHEMA)
+        frame._blocks = results  # type: ignore[attr-defined]  # keeps them stored until written
+        return frame
+
+    def serve(
+        self,
+        function: Callable[[dict[str, Any], Tables], Iterable[pa.RecordBatch]],
+        stored: DataFrame,
+        tables: Mapping[str, DataFrame],
+        schema: str,
+    ) -> DataFrame:
+        """The rows that `function` makes of each block's stored parts and rows of `tables`."""
+        shared = {}
+        if self.count > 1:  # a single task reads the shared parts itself
+            is_shared = F.col("block") == parts.SHARED
+            shared = parts.join_all(stored.where(is_shared).toArrow())
+            stored = stored.where(~is_shared)
+
+        def task(_: int, inputs: Tables) -> Iterable[pa.RecordBatch]:
+            return function(shared | parts.join_all(inputs.pop("stored")), inputs)
+
+        return self._in_tasks(task, {"stored": stored, **tables}, schema)
+
+    def _in_tasks(
+        self,
+        function: Callable[[int, Tables], Iterable[pa.RecordBatch]],
+        tables: Mapping[str, DataFrame],
+        schema: str,
+    ) -> DataFrame:
+        columns = {name: table.columns for name, table in tables.items()}
+        threads = threads_per_task(self.spark, self.count)
+
+        def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            rows = pa.Table.from_batches(list(batches))
+            block = rows["_block"][0].as_py()
+            inputs = {
+                name: rows.select(names).filter(pc.equal(rows["_table"], number))
+                for number, (name, names) in enumerate(columns.items())
+            }
+            del rows
+            with using_threads(threads):
+                yield from function(block, inputs)
+
+        # One spare row a block, so that a block with no users still runs.
+        spare = self.spark.range(self.count, numPartitions=1).select(
+            F.col("id").cast("int").alias("_block"), F.lit(-1).alias("_table")
+        )
+        labelled = (self._labelled(table, number) for number, table in enumerate(tables.values()))
+        rows = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), labelled, spare)
+        placed = rows.coalesce(1) if self.count == 1 else rows.repartitionById(self.count, "_block")
+        return placed.mapInArrow(task, schema)
+
+    def _labelled(self, table: DataFrame, number: int) -> DataFrame:
+        block = self.block_of("user_id") if "user_id" in table.columns else F.col("block")
+        return table.withColumns(
+            {"_block": block if self.count > 1 else F.lit(0), "_table": F.lit(number)}
+        )
+
+    def _as_blocks(self, tables: Mapping[str, DataFrame]) -> SparkBlocks[Tables]:
+        def serialise(block: int, inputs: Tables) -> Iterator[pa.RecordBatch]:
+            for name, table in inputs.items():
+                columns = {c: table[c].combine_chunks() for c in table.column_names}
+                yield from parts.as_batches(parts.cut(name, block, columns))
+
+        def restore(pieces: list[tuple[str, int, bytes]]) -> Tables:
+            return {
+                name: pa.table(parts.join(piece[1:] for piece in pieces if piece[0] == name))
+                for name in {piece[0] for piece in pieces}
+            }
+
+        rows = self._in_tasks(serialise, tables, parts.SCHEMA).rdd
+        keyed = rows.map(lambda row: (row.block, (row.part, row.piece, row.data)))
+        threads = threads_per_task(self.spark, self.count)
+        return SparkBlocks(to_partitions(keyed, self.count), restore, threads)
+
+    def _pieces(self, name: str, value: Any) -> Any:
+        if isinstance(value, SparkBlocks):
+            return value.rdd.flatMap(lambda row: parts.cut(name, row[0], row[1][1]))
+        pieces = list(parts.cut(name, parts.SHARED, value))
+        return self.spark.sparkContext.parallelize(pieces, len(pieces) // 128 + 1)

@@ -1,0 +1,1 @@
+"""Files, tables and DataFrames in; typed, clean DataFrames out."""

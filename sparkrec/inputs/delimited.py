@@ -1,0 +1,111 @@
+"""Turns the start of a delimited text file into the options that Spark reads it with."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from sparkrec.inputs.columns import names_a_column
+from sparkrec.inputs.kinds import Kind
+from sparkrec.inputs.settings import InputSettings
+from sparkrec.runtime.errors import InputError
+
+SAMPLE_BYTES = 1 << 16
+SPACES = " "  # any run of spaces and tabs
+SEPARATORS = ("\t", "::", ";", "|", ",", SPACES)  # a comma may be decimal, so it comes late
+SPELLINGS = {"\\t": "\t", "tab": "\t", "space": SPACES}
+LONGEST_PREAMBLE = 20
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    width: int
+    header: list[str] | None
+    titles: list[list[str]]  # the rows above the header or the data
+    multiline: bool  # a quoted field holds a line break
+
+
+def decode(start: bytes, kind: Kind, settings: InputSettings, source: str) -> str:
+    try:
+        text = codecs.getincrementaldecoder(settings.encoding)().decode(start)
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(
+            f"{source} is not {settings.encoding} text, Parquet or JSON Lines.\n"
+            f"If it is text, save it as UTF-8, or --set {kind.name}.encoding=iso-8859-1 or utf-16"
+        )
+    return text.removeprefix("\ufeff")
+
+
+def find_layout(text: str, kind: Kind, settings: InputSettings) -> Layout | None:
+    """None if there are no rows. `text` must end where a line does."""
+    given = settings.separator
+    options = [SPELLINGS.get(given, given)] if given else SEPARATORS
+    tables = {separator: _rows(text, separator) for separator in options}
+    if not any(tables.values()):
+        return None
+    separator = max(tables, key=lambda option: _fit(tables[option], option, kind, settings))
+    rows = tables[separator]
+    first, has_header = _first_row(rows, kind, settings)
+    width = len(rows[first]) if has_header else _usual_width(rows)[0]
+    multiline = any("\n" in cell for row in rows for cell in row)
+    return Layout(separator, width, rows[first] if has_header else None, rows[:first], multiline)
+
+
+def _rows(text: str, separator: str) -> list[list[str]]:
+    if separator == SPACES:
+        text = re.sub(r"(?m)^ | (?=\r?$)", "", re.sub(r"[ \t]+", SPACES, text))
+    marked = io.StringIO(text.replace(separator, "\x1f"), newline="")
+    rows = csv.reader(marked, delimiter="\x1f", skipinitialspace=True)
+    stripped = ([cell.replace("\x1f", separator).strip() for cell in row] for row in rows)
+    return [row for row in stripped if any(row)]
+
+
+def _usual_width(rows: list[list[str]]) -> tuple[int, float]:
+    """The commonest number of cells, and the share of rows that have it."""
+    widths = Counter(len(row) for row in reversed(rows))
+    width, count = widths.most_common(1)[0] if rows else (0, 0)
+    return width, count / max(len(rows), 1)
+
+
+def _fit(rows: list[list[str]], separator: str, kind: Kind, settings: InputSettings) -> tuple:
+    """Prefer a separator that reveals a header, then one that splits the rows evenly."""
+    width, share = _usual_width(rows)
+    named = any(
+        names_a_column(kind, row, settings) and len(row) == width for row in rows[:LONGEST_PREAMBLE]
+    )
+    # In a lone column of ids, a space is part of an id.
+    splits = width > 1 and share > 0.5 and (separator != SPACES or len(kind.required) > 1)
+    return named and width >= len(kind.required), splits, separator == "," and not splits
+
+
+def _first_row(rows: list[list[str]], kind: Kind, settings: InputSettings) -> tuple[int, bool]:
+    """Where the table starts, and whether it starts with a header."""
+    top, needed = rows[:LONGEST_PREAMBLE], min(len(kind.required), _usual_width(rows)[0])
+    full = [place for place, row in enumerate(top) if sum(map(bool, row)) >= needed]
+    full = [place for place in full if len(top[place]) == _usual_width(rows)[0]] or full or [0]
+    if settings.header is False:
+        return full[0], False
+    for place in full:
+        if names_a_column(kind, top[place], settings) and not any(map(_is_number, top[place])):
+            return place, True
+        if any(map(_is_number, top[place])):
+            break
+    first, *body = rows[full[0] :]
+    # Unknown names: the row is a header if it has no digits where all the other rows have some.
+    return full[0], bool(settings.header) or (any(
+        not re.search(r"\d", name)
+        and sum(bool(re.search(r"\d", c)) for c in cells) > 0.9 * len(cells)
+        for name, *cells in zip(
+            first, *(row for row in body if len(row) == len(first)), strict=True
+        )
+        if name and cells
+    ) and not any(map(_is_number, first)))
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?\d+([.,]\d*)?", cell))

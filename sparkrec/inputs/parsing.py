@@ -1,0 +1,126 @@
+"""Gives an input's columns their types, and each unusable row its cause."""
+
+from collections.abc import Mapping
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import AtomicType, DataType, FractionalType, IntegralType, StringType
+
+from sparkrec.inputs.kinds import ID_COLUMNS, RATINGS, TRUST
+from sparkrec.inputs.reading import DAMAGED, PLACE, Input, quoted
+from sparkrec.inputs.settings import InputSettings, RatingsInput
+from sparkrec.inputs.times import parse_times
+from sparkrec.runtime.errors import InputError
+
+CAUSE = "_cause"
+AS_FOUND = "_row"
+# Valid rows that the models have no use for. They are set aside, but are no sign of a bad file.
+SELF_TRUST, NO_TRUST = "self-trust", "zero or negative trust"
+HARMLESS = (SELF_TRUST, NO_TRUST)
+
+IdTypes = Mapping[str, DataType]
+
+
+def id_types(events: Input) -> IdTypes:
+    """Ids keep the types that they have in the ratings."""
+    types = {name: events.frame.schema[name].dataType for name in events.kind.ids}
+    for name, found in types.items():
+        if not isinstance(found, AtomicType):
+            raise InputError(f"{events.source} has {name} as {found.simpleString()}, not an id.")
+    return types
+
+
+def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
+    """The typed columns, with PLACE, CAUSE (null for a good row) and the row AS_FOUND."""
+    frame, kind = found.frame, found.kind
+    columns: dict[str, Column] = {}
+    faults: list[tuple[Column, str]] = []
+    for name in kind.ids:
+        given, wanted = frame.schema[name].dataType, types[ID_COLUMNS[name]]
+        columns[name] = _cast_id(F.col(name), given, wanted)
+        faults += _id_faults(name, given, columns[name], wanted)
+    if kind == RATINGS and isinstance(settings, RatingsInput):
+        columns |= {"rating": _number(frame, "rating"), "timestamp": _time(found, settings)}
+        faults += _rating_faults(frame, columns, settings)
+    if kind == TRUST:
+        weight = _number(frame, "weight") if "weight" in frame.columns else F.lit(1.0)
+        blank = _is_blank("weight") if "weight" in frame.columns else F.lit(False)
+        columns["weight"] = F.when(blank, 1.0).otherwise(weight)
+        faults += [
+            (columns["weight"].isNull(), "weight is not a finite number"),
+            (columns["truster_id"] == columns["trustee_id"], SELF_TRUST),
+            (columns["weight"] <= 0, NO_TRUST),
+        ]
+    cause = F.when(F.col(DAMAGED).isNotNull(), "unreadable row, or too many columns")
+    for condition, text in faults:
+        cause = cause.when(condition, text)
+    given_columns = frame.drop(DAMAGED, PLACE).columns
+    as_found = F.coalesce(DAMAGED, F.to_json(F.struct(*map(quoted, given_columns))))
+    others = [quoted(name) for name in given_columns if name not in columns]
+    typed = [column.alias(name) for name, column in columns.items()]
+    return frame.select(
+        *typed,
+        *others,
+        PLACE,
+        cause.alias(CAUSE),
+        F.when(cause.isNotNull(), as_found).alias(AS_FOUND),
+    )
+
+
+def _cast_id(column: Column, given: DataType, wanted: DataType) -> Column:
+    """Null where the cast would lose something, as from "007" to 7."""
+    if given == wanted:
+        return column
+    if isinstance(given, FractionalType):  # pandas stores whole numbers as floats beside a null
+        whole = column.try_cast("long")
+        return F.when(whole == column, whole.try_cast(wanted)).otherwise(
+            F.lit(None) if isinstance(wanted, IntegralType) else column.try_cast(wanted)
+        )
+    cast = column.try_cast(wanted)
+    if isinstance(wanted, FractionalType):
+        return cast
+    return F.when(cast.try_cast(given) == column, cast)
+
+
+def _id_faults(
+    name: str, given: DataType, cast: Column, wanted: DataType
+) -> list[tuple[Column, str]]:
+    column = F.col(name)
+    if isinstance(given, StringType):
+        garbled = ~F.is_valid_utf8(column) | column.contains("\ufffd")
+        faults = [(_is_blank(name), f"empty {name}"), (garbled, f"{name} is not valid UTF-8")]
+    else:
+        empty = column.isNull() | (F.isnan(column) if isinstance(given, FractionalType) else False)
+        faults = [(empty, f"empty {name}")]
+    if given != wanted:
+        faults.append((cast.isNull(), f"{name} does not fit the ratings' {wanted.simpleString()}"))
+    return faults
+
+
+def _rating_faults(
+    frame: DataFrame, columns: dict[str, Column], settings: RatingsInput
+) -> list[tuple[Column, str]]:
+    faults = [(columns["rating"].isNull(), "rating is not a finite number")]
+    if settings.scale:
+        faults.append((~columns["rating"].between(*settings.scale), "rating is outside the scale"))
+    if "timestamp" in frame.columns:
+        unreadable = columns["timestamp"].isNull() & ~_is_blank("timestamp")
+        faults.append((unreadable, "timestamp is unreadable (see ratings.timestamp_format)"))
+    return faults
+
+
+def _number(frame: DataFrame, name: str) -> Column:
+    is_text = isinstance(frame.schema[name].dataType, StringType)
+    number = (F.translate(name, ",", ".") if is_text else F.col(name)).try_cast("double")
+    return F.when(F.abs(number) < 1e30, number)  # NaN compares as larger than anything
+
+
+def _time(found: Input, settings: RatingsInput) -> Column:
+    if "timestamp" not in found.frame.columns:
+        return F.lit(None).cast("timestamp")
+    key = f"{found.kind.name}.timestamp_format"
+    return parse_times(found.frame, "timestamp", settings.timestamp_format, found.source, key)
+
+
+def _is_blank(name: str) -> Column:
+    return F.col(name).isNull() | (F.trim(F.col(name).cast("string")) == "")

@@ -1,0 +1,70 @@
+"""How each input is read. All of it is worked out from the file unless set here."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from sparkrec.runtime.settings import Section
+
+Column = int | str | None  # the file's own header, or a position from 1
+
+
+class InputSettings(Section):
+    columns: Section
+    separator: str | None = None
+    header: bool | None = None
+    encoding: Literal["utf-8", "utf-16", "iso-8859-1"] = "utf-8"
+    max_rejected_share: Annotated[float, Field(ge=0, le=1)] = 0.02
+
+
+class UserColumns(Section):
+    user_id: Column = None
+
+
+class PairColumns(UserColumns):
+    item_id: Column = None
+
+
+class RatingColumns(PairColumns):
+    rating: Column = None
+    timestamp: Column = None
+
+
+class TrustColumns(Section):
+    truster_id: Column = None
+    trustee_id: Column = None
+    weight: Column = None
+
+
+class ItemColumns(Section):
+    item_id: Column = None
+    title: Column = None
+
+
+class RatingsInput(InputSettings):
+    columns: RatingColumns = Field(default_factory=RatingColumns)
+    scale: tuple[float, float] | None = None
+    timestamp_format: str | None = None
+
+    @field_validator("scale")
+    @classmethod
+    def _low_then_high(cls, scale: tuple[float, float] | None) -> tuple[float, float] | None:
+        if scale and scale[0] >= scale[1]:
+            raise ValueError("Give the lowest rating and then the highest, as in [1, 5]")
+        return scale
+
+
+class TrustInput(InputSettings):
+    columns: TrustColumns = Field(default_factory=TrustColumns)
+
+
+class PairsInput(InputSettings):
+    columns: PairColumns = Field(default_factory=PairColumns)
+
+
+class UsersInput(InputSettings):
+    columns: UserColumns = Field(default_factory=UserColumns)
+
+
+class ItemsInput(InputSettings):
+    columns: ItemColumns = Field(default_factory=ItemColumns)

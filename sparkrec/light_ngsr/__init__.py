@@ -1,0 +1,1 @@
+"""Light_NGSR: predicted ratings and lists, from ratings and trust."""

@@ -1,0 +1,102 @@
+"""Whether a user likes an item's kind: vectors whose dot product predicts what offsets miss.
+
+Random vectors, propagated over the signed residuals, settle into their strongest directions.
+A few rounds of variational matrix factorisation then fit them to the observed ratings alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sparkrec.graph.blocks import Blocks
+from sparkrec.graph.directions import dots_at, gram, orthonormaliser, times
+from sparkrec.graph.ids import random_signs
+from sparkrec.graph.sparse import column_counts, keep_entries, scaled
+from sparkrec.graph.user_blocks import Graph, UserBlock
+from sparkrec.light_ngsr.factorisation import factorise
+from sparkrec.light_ngsr.offsets import Offsets, Residuals
+from sparkrec.runtime.threads import in_threads
+
+DIMENSIONS = 32
+DAMPING = 20
+ROUNDS = 3
+DENSE = 6  # ratings for each user and item; data this dense always gets the vectors
+WORTHWHILE = 0.002  # the share of held-out residual variance that the directions must explain
+
+
+@dataclass(frozen=True)
+class Agreement:
+    users: Blocks[list[np.ndarray]]  # for each version, [users, dimensions]
+    items: list[np.ndarray]
+
+
+def is_worthwhile(graph: Graph, offsets: Offsets, version: int) -> bool:
+    """On very sparse data the directions are noise. The fold that `version` lacks shows that."""
+    (raters,) = offsets.residuals.sum(
+        lambda own: [np.array([np.count_nonzero(own.user_counts[:, 0])])]
+    )
+    counts = offsets.item_counts[:, 0]
+    if counts.sum() >= DENSE * (raters[0] + np.count_nonzero(counts)):
+        return True
+    found = strongest_directions(graph, _matrices(graph, offsets, [version]))
+    items = found.items[0]
+
+    def moments(block: UserBlock, own: Residuals, users: list[np.ndarray]) -> list[np.ndarray]:
+        held_out = keep_entries(block.matrix(own.values[:, version]), own.included[:, version] == 0)
+        guesses = [dots_at(held_out, users[0][:, :k], items[:, :k]) for k in (2, 8, DIMENSIONS)]
+        columns = np.stack([held_out.data, *guesses]).astype(np.float64)
+        return [columns @ columns.T]
+
+    (sums,) = graph.blocks.sum(moments, offsets.residuals, found.users)
+    correlations = sums[0, 1:] / np.sqrt(sums[0, 0] * sums.diagonal()[1:] + 1e-12)
+    return bool(correlations.max() > WORTHWHILE**0.5)
+
+
+def fit_agreement(graph: Graph, offsets: Offsets) -> Agreement:
+    matrices = _matrices(graph, offsets, range(offsets.items.shape[1]))
+    start = strongest_directions(graph, matrices)
+    return Agreement(*factorise(matrices, start.items))
+
+
+def _matrices(graph: Graph, offsets: Offsets, versions: Sequence[int]) -> Blocks[list[csr_array]]:
+    return graph.blocks.map(
+        lambda block, own: [
+            keep_entries(block.matrix(own.values[:, v]), own.included[:, v] > 0) for v in versions
+        ],
+        offsets.residuals,
+    )
+
+
+def strongest_directions(graph: Graph, matrices: Blocks[list[csr_array]]) -> Agreement:
+    counts = matrices.sum(lambda own: [column_counts(matrix) for matrix in own])
+    item_scales = [1 / np.sqrt(each + DAMPING) for each in counts]
+
+    def normalise(own: list[csr_array]) -> list[csr_array]:
+        return [scaled(m, _user_scale(m), s) for m, s in zip(own, item_scales, strict=True)]
+
+    def there_and_back(items: list[np.ndarray]) -> list[np.ndarray]:
+        sums = normalised.sum(
+            lambda own: list(in_threads(lambda v: own[v].T @ (own[v] @ items[v]), range(len(own))))
+        )
+        return [times(each, orthonormaliser(gram(each))[0]) for each in sums]
+
+    normalised = matrices.map(normalise)
+    items = [random_signs(graph.item_hashes, DIMENSIONS)] * len(counts)
+    for _ in range(ROUNDS):
+        items = there_and_back(items)
+    # Unrated pairs counted as zeros, in proportion to the two degrees. This undoes that.
+    size = np.float32(counts[0].sum() ** 0.5)
+    users = normalised.map(
+        lambda own: [
+            (m @ v) * _user_scale(m)[:, None] * size for m, v in zip(own, items, strict=True)
+        ]
+    )
+    return Agreement(
+        users, [v * s[:, None] * size for v, s in zip(items, item_scales, strict=True)]
+    )
+
+
+def _user_scale(matrix: csr_array) -> np.ndarray:
+    return 1 / np.sqrt(np.diff(matrix.indptr) + DAMPING, dtype=np.float32)

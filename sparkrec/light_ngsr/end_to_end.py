@@ -1,0 +1,108 @@
+"""The paper's own model: layer 0 is learned, through the propagation. It needs a single block."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.sparse import csr_array
+from torch import nn
+
+from sparkrec.graph.directions import as_tensor
+from sparkrec.graph.ids import uniform
+from sparkrec.graph.user_blocks import UserBlock
+from sparkrec.light_ngsr.design import Scale
+from sparkrec.training.loop import Schedule, Trainer, train
+from sparkrec.training.networks import Tower, weights_of
+from sparkrec.training.shards import Shard
+
+SCHEDULE = Schedule(epochs=20, patience=1, batch_size=16384, learning_rate=0.003, weight_decay=2e-5)
+FIRST_SPREAD = 0.01
+
+
+@dataclass(frozen=True)
+class WholeGraph:
+    adjacency: csr_array  # the users, then the items
+    users: int
+
+
+def whole_graph(block: UserBlock) -> WholeGraph:
+    users, trusts = len(block.users), block.trusts
+    entries = trusts.data, block.trusted_from[0][trusts.indices], trusts.indptr
+    social = csr_array(entries, shape=(users, users))
+    return WholeGraph(
+        sparse.block_array([[social, block.rated], [block.rated.T, None]], format="csr"), users
+    )
+
+
+def rating_examples(block: UserBlock, scale: Scale, validation_share: float) -> np.ndarray:
+    fields = [("user", "i4"), ("item", "i4"), ("rating", "f4"), ("validation", "?")]
+    records = np.empty(block.rated.nnz, fields)
+    records["user"], records["item"] = block.raters, block.rated.indices
+    records["rating"] = scale.standardise(block.ratings)
+    records["validation"] = uniform(block.hashes, 9) < validation_share
+    return records
+
+
+class _Spread(torch.autograd.Function):
+    """`matrix @ vectors`. Left to itself, torch would transpose the matrix at every step."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, vectors: torch.Tensor, matrix: torch.Tensor, transposed: torch.Tensor
+    ) -> Any:
+        ctx.transposed = transposed
+        return matrix @ vectors
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> Any:
+        return ctx.transposed @ gradients[0], None, None
+
+
+class EndToEnd(nn.Module):
+    def __init__(
+        self, graph: WholeGraph, dimensions: int, layers: int, device: torch.device
+    ) -> None:
+        super().__init__()
+        self.users, self.layers = graph.users, layers
+        both = graph.adjacency, graph.adjacency.T.tocsr()
+        self.matrices = [as_tensor(matrix).to(device) for matrix in both]
+        self.layer_zero = nn.Parameter(torch.randn(both[0].shape[0], dimensions) * FIRST_SPREAD)
+        self.tower = Tower(2 * dimensions, [max(dimensions // part, 4) for part in (1, 2, 4)])
+
+    def final_vectors(self) -> torch.Tensor:
+        total = layer = self.layer_zero.view_as(self.layer_zero)
+        for _ in range(self.layers):
+            layer = _Spread.apply(layer, *self.matrices)
+            total = total + layer
+        return total / (self.layers + 1)
+
+    def losses(self, batch: Mapping[str, torch.Tensor]) -> torch.Tensor:
+        nodes = torch.stack([batch["user"], batch["item"] + self.users], dim=1)
+        pairs = nn.functional.embedding(nodes, self.final_vectors()).flatten(1)
+        return (self.tower(pairs) - batch["rating"]).square() / 2
+
+
+def fit_end_to_end(
+    shard: Shard,
+    trainer: Trainer,
+    schedule: Schedule,
+    graph: WholeGraph,
+    dimensions: int,
+    layers: int,
+) -> tuple[dict[str, Any], np.ndarray]:
+    """The tower with its losses, and layer 0 as [users + items, dimensions]."""
+    model = EndToEnd(graph, dimensions, layers, trainer.device)
+    history = train(model, shard, schedule, trainer)
+    layer_zero = model.layer_zero.detach().cpu().numpy()
+    return {"weights": weights_of(model.tower), "losses": history}, layer_zero
+
+
+def predict(
+    tower: Tower, users: np.ndarray, items: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """Standardised ratings, from the final vectors."""
+    pairs = np.concatenate([users[rows], items[columns]], axis=1)
+    return tower(torch.from_numpy(pairs).to(tower.device)).cpu().numpy()

@@ -1,0 +1,133 @@
+"""Fits Light_NGSR: clean, propagate, then train."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from sparkrec.graph.programs import Layout
+from sparkrec.light_ngsr.history import Given, History
+from sparkrec.light_ngsr.model import LightNGSRModel, graph_stage
+from sparkrec.light_ngsr.saved import Learned
+from sparkrec.light_ngsr.settings import Settings
+from sparkrec.lists.rules import Verdicts, apply_rules
+from sparkrec.runtime.deferred import deferred
+from sparkrec.runtime.stages import Stages, Stored
+from sparkrec.training.launch import check_workers, train_stage
+from sparkrec.training.settings import TrainingSettings
+
+TASKS = "sparkrec.light_ngsr.tasks"
+
+
+class LightNGSR:
+    """Learns from ratings and, if there is any, trust.
+
+    `settings` are the job's, nested or with dotted keys: `LightNGSR({"lists.size": 20})`.
+    """
+
+    def __init__(
+        self, settings: Mapping[str, Any] | None = None, stages: Stages | None = None
+    ) -> None:
+        self.settings = Settings().updated(settings or {})
+        self.stages = stages or Stages()
+
+    def fit(
+        self,
+        ratings: DataFrame,
+        trust: DataFrame | None = None,
+        *,
+        items: DataFrame | None = None,
+        exclude: DataFrame | None = None,
+    ) -> LightNGSRModel:
+        """The DataFrames have the columns of the job's inputs of the same names."""
+        check_workers(ratings.sparkSession, self.settings.training)
+        given = {"ratings": ratings, "trust": trust, "items": items, "exclude": exclude}
+        return self.prepare(given).train()
+
+    def prepare(self, inputs: Mapping[str, Given]) -> "Prepared":
+        """The first half of `fit`, which needs no GPU."""
+        settings = self.settings
+        history = History.clean(inputs, settings, self.stages)
+        layout = history.layout(settings)
+        verdicts = apply_rules(
+            history.tables["ratings"].frame, history.frame("items"), settings.lists
+        )
+        depends_on = settings.model_dump(
+            include={
+                "seed": True,
+                "light_ngsr": True,
+                "ratings": {"scale"},
+                "training": {"validation_share"},
+            }
+        )
+        graph = graph_stage(
+            self.stages, "propagate", history, layout, "for_training", settings, depends_on
+        )
+        return Prepared(settings, self.stages, history, layout, verdicts, graph)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    settings: Settings
+    stages: Stages
+    history: History
+    layout: Layout
+    verdicts: Verdicts | None
+    graph: Stored
+
+    def train(self) -> LightNGSRModel:
+        settings, stages, graph = self.settings, self.stages, self.graph
+        fit_rater = deferred(TASKS, "train_rater", settings=settings)
+        rater = train_stage(
+            stages,
+            "train ratings",
+            graph,
+            "examples",
+            fit_rater,
+            settings.training,
+            settings.seed,
+            ["graph"],
+        )
+        alone = TrainingSettings(device=settings.training.device)
+        ranker = train_stage(
+            stages,
+            "train ranker",
+            graph,
+            "lessons",
+            deferred(TASKS, "train_ranker"),
+            alone,
+            settings.seed,
+        )
+        learned = Learned(
+            design=graph.summary["design"],
+            rater=rater.summary["weights"],
+            ranker=ranker.summary["weights"],
+            layer_zero=self._layer_zero(rater)
+            if settings.light_ngsr.mode == "end_to_end"
+            else None,
+            metrics={
+                "ratings": self._rating_metrics(rater.summary),
+                "ranker": ranker.summary["metrics"],
+            },
+            fingerprint=rater.fingerprint,
+        )
+        return LightNGSRModel(settings, stages, self.history, learned, graph, self.verdicts)
+
+    def _layer_zero(self, rater: Stored) -> DataFrame:
+        parts = rater.select("layer_zero").union(self.graph.select("users", "items"))
+        types = self.history.id_types
+        ids = ", ".join(f"{name} {kind.simpleString()}" for name, kind in types.items())
+        return self.layout.serve(
+            deferred(TASKS, "layer_zero_rows"), parts, {}, f"{ids}, embedding array<float>"
+        )
+
+    def _rating_metrics(self, summary: dict[str, Any]) -> dict[str, Any]:
+        spread = self.graph.summary["design"].scale.spread
+        errors = [round((2 * loss) ** 0.5 * spread, 5) for loss in summary["losses"]]
+        return {
+            "validation_rmse": min(errors),
+            "validation_rmse_by_epoch": errors,
+            "device": summary["device"],
+            "weight_digest_by_worker": summary["weight_digests"],
+        }

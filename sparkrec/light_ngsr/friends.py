@@ -1,0 +1,57 @@
+"""How the people whom a user trusts rated the very item in question."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sparkrec.graph.blocks import Blocks
+from sparkrec.graph.ids import uniform
+from sparkrec.graph.sparse import look_up, prune, row_batches, with_values
+from sparkrec.graph.user_blocks import Graph, UserBlock
+from sparkrec.light_ngsr.design import Scale
+from sparkrec.light_ngsr.offsets import Offsets, Residuals
+
+TRUSTEES_PER_USER = 200
+RATINGS_PER_TRUSTEE = 500
+BATCH_USERS = 1024
+
+
+@dataclass(frozen=True)
+class Friends:
+    trusts: csr_array  # [users, trustees]
+    # [trustees, items]: a rating less its author's offset, plus 1j, so one product sums and counts.
+    opinions: csr_array
+
+    def on(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each pair, the sum of the trustees' opinions of the item, and their number."""
+        found = np.zeros(len(users), np.complex64)
+        distinct, rows = np.unique(users, return_inverse=True)
+        by_user = np.argsort(rows, kind="stable")
+        for part in row_batches(len(distinct), BATCH_USERS):
+            pairs = by_user[slice(*np.searchsorted(rows, [part.start, part.stop], sorter=by_user))]
+            # Dropping the columns that nobody here asks about keeps the product small.
+            asked, columns = np.unique(items[pairs], return_inverse=True)
+            opinions = self.trusts[distinct[part]] @ self.opinions[:, asked]
+            places = rows[pairs] - part.start, columns
+            wanted = csr_array((np.ones(len(pairs), bool), places), shape=opinions.shape)
+            found[pairs] = look_up(opinions.multiply(wanted).sorted_indices(), *places)
+        return found.real, found.imag
+
+
+def gather_friends(graph: Graph, scale: Scale, offsets: Offsets) -> Blocks[Friends]:
+    """From version 0. A pair's own rating is not among its user's trustees', so nothing leaks."""
+    counts = offsets.item_counts[:, 0]
+
+    def opinions(block: UserBlock, own: Residuals) -> csr_array:
+        values = scale.standardise(block.ratings) - own.user_offsets[block.raters, 0] + 1j
+        everything = block.matrix(values.astype(np.complex64))
+        return prune(everything, RATINGS_PER_TRUSTEE, counts[everything.indices])
+
+    def listen(block: UserBlock, theirs: csr_array) -> Friends:
+        trusts = with_values(block.trusts, np.ones(block.trusts.nnz, np.complex64))
+        priority = uniform(block.trustee_hashes, 5)[trusts.indices]
+        return Friends(prune(trusts, TRUSTEES_PER_USER, priority), theirs)
+
+    own = graph.blocks.map(opinions, offsets.residuals)
+    return graph.blocks.map(listen, graph.from_trustees(own))

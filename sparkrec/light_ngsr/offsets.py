@@ -1,0 +1,62 @@
+"""Damped offsets, rating = user offset + item offset, for several versions of the ratings at once.
+
+A version is a subset of the ratings. Cross-fitting needs one without each fold.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparkrec.graph.blocks import Blocks
+from sparkrec.graph.user_blocks import Graph, UserBlock
+from sparkrec.light_ngsr.design import Scale
+
+USER_DAMPING = 8
+ITEM_DAMPING = 3
+ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """One block's. Ratings are standardised."""
+
+    included: np.ndarray  # float32[ratings, versions], 0 or 1
+    values: np.ndarray  # float32[ratings, versions]: what the offsets miss, included or not
+    user_offsets: np.ndarray  # [users, versions]
+    user_counts: np.ndarray
+
+
+@dataclass(frozen=True)
+class Offsets:
+    items: np.ndarray  # [items, versions]
+    item_counts: np.ndarray
+    residuals: Blocks[Residuals]
+
+
+def fit_offsets(graph: Graph, scale: Scale, included: Blocks[np.ndarray]) -> Offsets:
+    def residuals(block: UserBlock, keep: np.ndarray, items: np.ndarray) -> Residuals:
+        rest = scale.standardise(block.ratings)[:, None] - items[block.rated.indices]
+        counts = block.sum_by_user(keep)
+        users = block.sum_by_user(rest * keep) / (counts + USER_DAMPING)
+        return Residuals(keep, rest - users[block.raters], users, counts)
+
+    def next_items(items: np.ndarray) -> np.ndarray:
+        (missed,) = graph.blocks.sum(
+            lambda block, keep: [block.sum_by_item(residuals(block, keep, items).values * keep)],
+            included,
+        )
+        return (missed + items * counts) / (counts + ITEM_DAMPING)
+
+    counts, totals = graph.blocks.sum(
+        lambda block, keep: [
+            block.sum_by_item(keep),
+            block.sum_by_item(scale.standardise(block.ratings)[:, None] * keep),
+        ],
+        included,
+    )
+    items = totals / (counts + ITEM_DAMPING)
+    for _ in range(ROUNDS - 1):
+        items = next_items(items)
+    return Offsets(
+        items, counts, graph.blocks.map(lambda b, keep: residuals(b, keep, items), included)
+    )

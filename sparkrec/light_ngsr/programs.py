@@ -1,0 +1,144 @@
+"""The programs that run on blocks of users, and the parts that they store.
+
+| part                     | holds                                             |
+| ------------------------ | ------------------------------------------------- |
+| users, items             | the ids                                           |
+| list_users, list_items   | the candidate sources                             |
+| rated_users, rated_items | what the rating network takes                     |
+| examples, lessons        | what the rating network and the ranker learn from |
+| graph                    | the whole adjacency, for `end_to_end`             |
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sparkrec.graph.blocks import Blocks
+from sparkrec.graph.propagation import propagate
+from sparkrec.graph.sparse import keep_entries
+from sparkrec.graph.user_blocks import Graph, UserBlock, build_graph
+from sparkrec.light_ngsr import end_to_end, precomputed
+from sparkrec.light_ngsr.agreement import Agreement, fit_agreement, is_worthwhile
+from sparkrec.light_ngsr.design import Design
+from sparkrec.light_ngsr.hidden_slice import Timeline, hidden_slice, measure_timeline
+from sparkrec.light_ngsr.offsets import Offsets, fit_offsets
+from sparkrec.light_ngsr.scale import measure_scale
+from sparkrec.light_ngsr.settings import Settings
+from sparkrec.light_ngsr.sources import build_sources
+from sparkrec.lists.lessons import make_lessons
+from sparkrec.lists.settings import POOL_SIZES
+from sparkrec.runtime.parts import SUMMARY, Separate
+from sparkrec.training.shards import in_chunks
+
+Tables = Blocks[dict[str, pa.Table]]
+Parts = dict[str, Any]
+
+
+def for_training(tables: Tables, new_items: pa.Array, settings: Settings) -> Parts:
+    graph = build_graph(tables, new_items, settings.seed)
+    scale, timeline = measure_scale(graph, settings.ratings.scale), measure_timeline(graph)
+    offsets = fit_offsets(graph, scale, graph.blocks.map(precomputed.cross_fitted))
+    design = Design(
+        seed=settings.seed,
+        mode=settings.light_ngsr.mode,
+        layers=settings.light_ngsr.layers,
+        taste_dimensions=settings.light_ngsr.taste_dimensions,
+        scale=scale,
+        trust=graph.has_trust,
+        agreement=scale.low < scale.high and is_worthwhile(graph, offsets, version=1),
+        half_life=timeline.half_life if timeline else None,
+    )
+    agreement = fit_agreement(graph, offsets) if design.agreement else None
+    share = settings.training.validation_share
+    if design.mode == "precomputed":
+        users, items = precomputed.describe_nodes(graph, scale, offsets, agreement, design.layers)
+        examples = graph.blocks.map(
+            lambda block, own: _dealt(precomputed.head_examples(block, own, items, scale, share)),
+            users,
+        )
+        rating_parts = _for_head(users, items)
+    else:
+        examples = graph.blocks.map(lambda b: _dealt(end_to_end.rating_examples(b, scale, share)))
+        rating_parts = {"graph": graph.blocks.map(end_to_end.whole_graph)}
+    lessons = _lessons(graph, design, timeline).map(_dealt)
+    learning = {"examples": examples, "lessons": lessons}
+    return learning | rating_parts | _for_lists(graph, design, timeline, agreement)
+
+
+def for_serving(tables: Tables, new_items: pa.Array, design: Design) -> Parts:
+    """The same parts for a trained model, less what only training needs."""
+    graph = build_graph(tables, new_items, design.seed)
+    offsets = _offsets_of(graph, design, graph.blocks.map(_everything))
+    agreement = fit_agreement(graph, offsets) if design.agreement else None
+    parts = _for_lists(graph, design, measure_timeline(graph), agreement)
+    if design.mode == "precomputed":
+        nodes = precomputed.describe_nodes(graph, design.scale, offsets, agreement, design.layers)
+        parts |= _for_head(*nodes)
+    return parts
+
+
+def propagate_learned(tables: Tables, new_items: pa.Array, design: Design) -> Parts:
+    """`end_to_end`'s final vectors. Users and items that it never trained on start from zero."""
+    graph = build_graph(tables, new_items, design.seed)
+    ((block, learned),) = graph.blocks.map(lambda b, t: (b, t["layer_zero"]), tables).collect()
+    vectors = np.array(learned["embedding"].combine_chunks().flatten()).reshape(len(learned), -1)
+
+    def layer_zero(ids: Any, name: str) -> np.ndarray:
+        placed = np.zeros((len(ids), vectors.shape[1]), np.float32)
+        placed[ids.number(learned[name])] = vectors
+        placed[ids.unknown] = 0
+        return placed
+
+    first_users = graph.blocks.map(lambda _: layer_zero(block.users, "user_id"))
+    users, items = propagate(graph, first_users, layer_zero(graph.items, "item_id"), design.layers)
+    return {"rated_users": users, "rated_items": items, SUMMARY: None}
+
+
+def _for_head(users: Blocks[precomputed.Nodes], items: precomputed.Nodes) -> Parts:
+    return {
+        "rated_users": users.map(precomputed.Nodes.for_predicting),
+        "rated_items": items.for_predicting(),
+    }
+
+
+def _for_lists(
+    graph: Graph, design: Design, timeline: Timeline | None, agreement: Agreement | None
+) -> Parts:
+    now = timeline.newest if timeline else 0
+    items, users = build_sources(graph, design, graph.blocks.map(_everything), now, agreement)
+    (people,) = graph.blocks.sum(lambda block: [np.array([block.users.unknown])])
+    return {
+        "users": graph.blocks.map(lambda block: block.users),
+        "items": graph.items,
+        "list_users": users,
+        "list_items": items,
+        SUMMARY: {"design": design, "users": int(people[0]), "items": graph.items.unknown},
+    }
+
+
+def _lessons(graph: Graph, design: Design, timeline: Timeline | None) -> Blocks[np.ndarray]:
+    visible = graph.blocks.map(lambda block: ~hidden_slice(block, timeline))
+    agreement = (
+        fit_agreement(graph, _offsets_of(graph, design, visible)) if design.agreement else None
+    )
+    items, users = build_sources(graph, design, visible, timeline.cut if timeline else 0, agreement)
+
+    def hidden_likes(block: UserBlock, shown: np.ndarray) -> Any:
+        likes = ~shown & (block.ratings >= design.scale.liked)
+        return keep_entries(block.matrix(likes), likes)
+
+    wanted = graph.blocks.map(hidden_likes, visible)
+    return make_lessons(graph, items, users, wanted, POOL_SIZES["ranker"], design.seed)
+
+
+def _offsets_of(graph: Graph, design: Design, included: Blocks[np.ndarray]) -> Offsets:
+    return fit_offsets(graph, design.scale, included.map(lambda keep: keep[:, None].astype("f4")))
+
+
+def _everything(block: UserBlock) -> np.ndarray:
+    return np.ones(block.rated.nnz, bool)
+
+
+def _dealt(records: np.ndarray) -> Separate:
+    return Separate(list(in_chunks(records)))

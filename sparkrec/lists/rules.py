@@ -1,0 +1,73 @@
+"""Evaluates the business rules, in Spark, once for each item."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+from pyspark.errors import PySparkException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from sparkrec.inputs.reading import first_line, quoted
+from sparkrec.lists.settings import ListSettings
+from sparkrec.runtime.errors import InputError
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """For each item of the catalogue: its boost, or 0 if it may not be listed, and its group."""
+
+    items: pa.Array
+    factors: pa.Array
+    groups: pa.Array | None  # text; null for an item that no cap applies to
+
+
+def apply_rules(
+    events: DataFrame, items: DataFrame | None, settings: ListSettings
+) -> Verdicts | None:
+    """None if there are no rules. An item that `items` lacks has nulls in all its columns."""
+    column = settings.cap.column
+    if not (settings.only_listed_items or settings.where or settings.boosts or column):
+        return None
+    if settings.only_listed_items and items is None:
+        raise InputError("lists.only_listed_items is set, but there is no --items.")
+    catalogue = events.select("item_id").distinct()
+    if items is not None:
+        catalogue = (
+            items if settings.only_listed_items else items.join(catalogue, "item_id", "full")
+        )
+
+    factor = F.lit(1.0)
+    for boost in settings.boosts:
+        factor *= F.when(
+            _condition(catalogue, "lists.boosts", boost.where), boost.factor
+        ).otherwise(1)
+    factor = F.greatest(F.least(factor, F.lit(1e9)), F.lit(1e-9))
+    if settings.where:
+        factor = F.when(_condition(catalogue, "lists.where", settings.where), factor).otherwise(0)
+    if column and column.lower() not in map(str.lower, catalogue.columns):
+        raise InputError(f"lists.cap.column is {column}, which items lack. {_columns(catalogue)}")
+    group = quoted(column) if column else F.lit(None)
+    verdicts = catalogue.select("item_id", factor.cast("float"), group.cast("string"))
+    try:
+        ids, factors, groups = (c.combine_chunks() for c in verdicts.toArrow().columns)
+    except PySparkException as error:
+        raise InputError(f"A rule in lists.* fails on the items: {first_line(error)}") from None
+    if not any(factors.to_numpy()):
+        raise InputError(f"lists.where allows no item at all: {settings.where}")
+    return Verdicts(ids, factors, groups if column else None)
+
+
+def _condition(catalogue: DataFrame, key: str, sql: str) -> Column:
+    try:
+        condition = F.expr(sql)
+        catalogue.where(condition)  # Spark checks the columns and types here
+    except PySparkException as error:
+        problem = first_line(error).split(" SQLSTATE")[0]
+        raise InputError(f"{key} cannot be used: {sql}\n{problem}\n{_columns(catalogue)}") from None
+    return condition
+
+
+def _columns(catalogue: DataFrame) -> str:
+    if catalogue.columns == ["item_id"]:
+        return "Items have only item_id; give them more columns with --items."
+    return f"Items have: {', '.join(f'{name} ({kind})' for name, kind in catalogue.dtypes)}."

@@ -1,0 +1,1 @@
+"""Jobs, and the run folders that they publish."""

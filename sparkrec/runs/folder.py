@@ -1,0 +1,78 @@
+"""A run's folder. Nothing in it counts until LATEST names it."""
+
+import hashlib
+import io
+import re
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import StructType
+
+from sparkrec.runtime.errors import InputError
+from sparkrec.runtime.stages import SCRATCH
+from sparkrec.runtime.storage import Location
+
+MANIFEST = "manifest.json"
+# Vectors and scores are all different, so a dictionary or compression would only cost time.
+VECTOR_OPTIONS = {"parquet.enable.dictionary": "false", "compression": "none"}
+
+
+@dataclass(frozen=True)
+class Run:
+    output: Location
+    id: str
+
+    @staticmethod
+    def at(output: Location, wanted_id: str | None, now: datetime) -> "Run":
+        if output.is_file():
+            raise InputError(f"--output {output} is a file. Name a folder.")
+        if wanted_id is None:
+            return Run(output, f"{now:%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}")
+        return Run(output, _as_folder_name(wanted_id))
+
+    @property
+    def folder(self) -> Location:
+        return self.output / "runs" / self.id
+
+    def manifest(self) -> dict[str, Any] | None:
+        """None until the run has finished."""
+        file = self.folder / MANIFEST
+        return file.read_json() if file.exists() else None
+
+    def write(self, name: str, frame: DataFrame) -> None:
+        options = VECTOR_OPTIONS if "embedding" in frame.columns else None
+        (self.folder / name).write_table(frame.withColumn("run_id", F.lit(self.id)), options)
+
+    def write_empty(self, name: str, schema: str) -> None:
+        """Without the Spark job that `write` would take."""
+        columns = StructType.fromDDL(f"{schema}, run_id string")
+        content = io.BytesIO()
+        pq.write_table(to_arrow_schema(columns).empty_table(), content)  # type: ignore[arg-type]
+        (self.folder / name).delete()
+        (self.folder / name / "part-00000.parquet").write_bytes(content.getvalue())
+
+    def publish(self, manifest: dict[str, Any]) -> None:
+        (self.folder / MANIFEST).write_json(manifest)
+        self.commit()
+
+    def commit(self) -> None:
+        """The scratch folder goes last, so a finished run that still has one was cut off here."""
+        (self.output / "LATEST").replace(f"{self.id}\n".encode())
+        (self.folder / SCRATCH).delete()
+
+    def is_committed(self) -> bool:
+        return not (self.folder / SCRATCH).exists()
+
+
+def _as_folder_name(run_id: str) -> str:
+    """Schedulers' ids hold `:` and `+`, which HDFS and URLs do not take. A hash keeps them apart."""
+    safe = re.sub(r"[^A-Za-z0-9._-]", "-", run_id).lstrip("._-")[:100]
+    if safe and safe == run_id:
+        return safe
+    return f"{safe or 'run'}-{hashlib.sha256(run_id.encode()).hexdigest()[:8]}"

@@ -1,0 +1,1 @@
+"""What every job stands on: the Spark session, storage, stages, settings and errors."""

@@ -1,0 +1,128 @@
+"""The Spark session of a job. A session that the caller made is never changed."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from pyspark import SparkConf, SparkContext
+from pyspark.sql import SparkSession
+
+from sparkrec.runtime.java import check_java
+
+T = TypeVar("T")
+
+DEFAULTS = {
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.session.timeZone": "UTC",
+    # A call site is looked up for every column expression, at several JVM round trips each.
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(8 << 20),
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    # Barrier stages, which several trainers need, refuse dynamic allocation.
+    "spark.dynamicAllocation.enabled": "false",
+}
+ONE_MACHINE = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+}
+
+
+@contextmanager
+def job_session(name: str) -> Iterator[SparkSession]:
+    """Start Spark quietly, with our defaults wherever the user set nothing."""
+    if active := SparkSession.getActiveSession():
+        yield active
+        return
+    conf = _launch_jvm()
+    for key, value in _defaults(conf).items():
+        conf.setIfMissing(key, value)
+    if not conf.contains("spark.log.level"):
+        _silence_jvm(conf)
+    spark = SparkSession.builder.config(conf=conf).appName(_app_name(conf, name)).getOrCreate()
+    try:
+        yield spark
+    finally:
+        spark.stop()
+
+
+def jvm(spark: SparkSession) -> Any:
+    return spark.sparkContext._jvm
+
+
+def threads_per_task(spark: SparkSession, tasks: int) -> int:
+    """On one machine, tasks share out the cores; on a cluster, each keeps to what it was given."""
+    context = spark.sparkContext
+    given = int(context.getConf().get("spark.task.cpus", "1"))
+    if is_local(context.master):
+        return max(given, min(context.defaultParallelism, os.cpu_count() or 1) // tasks)
+    return given
+
+
+def side_by_side(spark: SparkSession, steps: Sequence[Callable[[], T]]) -> list[T]:
+    """Run independent Spark actions at once. The first stays in the calling thread."""
+
+    def in_session(step: Callable[[], T]) -> T:
+        jvm(spark).org.apache.spark.sql.SparkSession.setActiveSession(spark._jsparkSession)
+        return step()
+
+    with ThreadPoolExecutor(len(steps)) as pool:
+        others = [pool.submit(in_session, step) for step in steps[1:]]
+        return [steps[0](), *(other.result() for other in others)]
+
+
+def _launch_jvm() -> SparkConf:
+    """Connect to spark-submit's JVM, or else start one. Returns what the user configured."""
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        SparkContext._ensure_initialized()
+        return SparkConf()
+    check_java()
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    with _stderr_muted():
+        SparkContext._ensure_initialized()
+    return SparkConf()
+
+
+@contextmanager
+def _stderr_muted() -> Iterator[None]:
+    """A JVM started here inherits the muted stream; SPARK_PRINT_LAUNCH_COMMAND keeps it."""
+    if os.environ.get("SPARK_PRINT_LAUNCH_COMMAND"):
+        yield
+        return
+    original, muted = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(muted, 2)
+    try:
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
+        os.close(muted)
+
+
+def _silence_jvm(conf: SparkConf) -> None:
+    """Spark, Ivy and Parquet all write to the JVM's streams. Failures still raise in Python."""
+    java: Any = SparkContext._jvm
+    nowhere = java.java.io.PrintStream(java.java.io.OutputStream.nullOutputStream())
+    java.System.setErr(nowhere)
+    java.System.setOut(nowhere)
+    conf.set("spark.log.level", "OFF")
+
+
+def _defaults(conf: SparkConf) -> dict[str, str]:
+    if not is_local(conf.get("spark.master", "local[*]")):
+        return DEFAULTS
+    cores = os.cpu_count() or 1
+    return DEFAULTS | ONE_MACHINE | {"spark.sql.shuffle.partitions": str(4 * cores)}
+
+
+def is_local(master: str) -> bool:
+    return master == "local" or master.startswith("local[")
+
+
+def _app_name(conf: SparkConf, ours: str) -> str:
+    given = conf.get("spark.app.name", "pyspark-shell")
+    return ours if given == "pyspark-shell" else given

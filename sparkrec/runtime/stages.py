@@ -1,0 +1,88 @@
+"""Stores each named step's result under a fingerprint of what it depends on."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pyspark import StorageLevel
+from pyspark.sql import Column, DataFrame, Observation
+from pyspark.sql import functions as F
+
+from sparkrec import __version__
+from sparkrec.runtime import parts
+from sparkrec.runtime.progress import Progress
+from sparkrec.runtime.storage import Location
+
+SCRATCH = "_scratch"
+# Small row groups bound the memory of writers and readers, and let readers skip other parts.
+PARTS_OPTIONS = {
+    "compression": "none",
+    "parquet.enable.dictionary": "false",
+    "parquet.block.size": str(8 << 20),
+    "parquet.page.size.row.check.min": "8",
+    "parquet.page.size.row.check.max": "8",
+    "parquet.page.write-checksum.enabled": "false",
+}
+
+
+def fingerprint(*values: Any) -> str:
+    text = json.dumps([__version__, *values], sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A stage's result: a table of parts."""
+
+    frame: DataFrame
+    summary: Any
+    fingerprint: str
+
+    def select(self, *names: str) -> DataFrame:
+        return self.frame.where(F.col("part").isin(*names))
+
+
+class Stages:
+    """Keeps results in `folder`, where a later process finds them, or else on the executors."""
+
+    def __init__(self, folder: Location | None = None, progress: Progress | None = None) -> None:
+        self.folder = folder
+        self.progress = progress or Progress()
+
+    def keep(self, frame: DataFrame, path: str, options: dict[str, str] | None = None) -> DataFrame:
+        """Compute `frame` now and return it with no lineage."""
+        if self.folder is None:
+            return frame.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)
+        (self.folder / path).write_table(frame, options)
+        return (self.folder / path).read_table(frame.schema)
+
+    def stage(self, name: str, depends_on: Any, build: Callable[[], DataFrame]) -> Stored:
+        """The parts that `build` returns, unless they are already stored for the same inputs."""
+        key = fingerprint(name, depends_on)
+        path = f"{SCRATCH}/{name.replace(' ', '_')}-{key}"
+        marker = self.folder and self.folder / path / "_summary"
+        if self.folder and marker and marker.exists():
+            self.progress.note(f"{name}: reusing the stored result")
+            summary = parts.join([(0, marker.read_bytes())])
+            return Stored((self.folder / path).read_table(parts.SCHEMA), summary, key)
+        with self.progress.stage(name):
+            seen = Observation()
+            frame = self.keep(build().observe(seen, _summary_pieces()), path, PARTS_OPTIONS)
+            pieces = _pieces_of(seen)
+            if marker:
+                marker.replace(b"".join(data for _, data in pieces))
+            return Stored(frame, parts.join(pieces), key)
+
+
+def _summary_pieces() -> Column:
+    """As text, which an observation hands to Python unchanged."""
+    piece = F.concat_ws(":", "piece", F.hex("data"))
+    pieces = F.collect_list(F.when(F.col("part") == parts.SUMMARY, piece))
+    return F.array_join(pieces, " ").alias("pieces")
+
+
+def _pieces_of(seen: Observation) -> list[tuple[int, bytes]]:
+    numbered = (piece.split(":") for piece in seen.get["pieces"].split())
+    return sorted({(int(number), bytes.fromhex(data)) for number, data in numbered})

@@ -1,0 +1,134 @@
+"""Files and folders on any filesystem that Spark reaches."""
+
+import json
+import re
+import tempfile
+import uuid
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
+
+from sparkrec.runtime.session import jvm
+
+
+def without_credentials(uri: str) -> str:
+    return re.sub(r"://[^/]*@", "://", uri)
+
+
+def literal_glob(uri: str) -> str:
+    """Spark reads every path as a glob; this one matches only itself."""
+    return re.sub(r"([\\*?\[\]{}])", r"\\\1", uri)
+
+
+@dataclass(frozen=True)
+class Location:
+    spark: SparkSession
+    uri: str
+
+    @staticmethod
+    def from_url(spark: SparkSession, url: str) -> "Location":
+        """Spark lists files as URLs, with %20 for a space."""
+        return Location(spark, unquote(url))
+
+    def __truediv__(self, name: str) -> "Location":
+        return Location(self.spark, f"{self.uri.rstrip('/')}/{name}")
+
+    def __str__(self) -> str:
+        return without_credentials(self.uri)
+
+    def exists(self) -> bool:
+        return self._filesystem.exists(self._path)
+
+    def is_file(self) -> bool:
+        return self._filesystem.isFile(self._path)
+
+    def is_vacant(self) -> bool:
+        return not self.exists() or len(self._filesystem.listStatus(self._path)) == 0
+
+    def is_same(self, other: "Location") -> bool:
+        mine, theirs = (place._filesystem.makeQualified(place._path) for place in (self, other))
+        return mine.equals(theirs)
+
+    def delete(self) -> None:
+        self._filesystem.delete(self._path, True)
+
+    def read_bytes(self) -> bytes:
+        return self._read(self._filesystem.open(self._path), 2**31 - 1)
+
+    def read_start(self, size: int) -> bytes:
+        """The first `size` bytes, decompressed as Spark would."""
+        codecs = self._hadoop.io.compress.CompressionCodecFactory(self._configuration)
+        codec, stream = codecs.getCodec(self._path), self._filesystem.open(self._path)
+        return self._read(codec.createInputStream(stream) if codec else stream, size)
+
+    def read_json(self) -> Any:
+        return json.loads(self.read_bytes())
+
+    def write_bytes(self, content: bytes) -> None:
+        # Through a local file, because Py4J is slow with bytes.
+        with tempfile.NamedTemporaryFile() as local:
+            Path(local.name).write_bytes(content)
+            source = self._hadoop.fs.Path(f"file://{local.name}")
+            self._filesystem.copyFromLocalFile(False, True, source, self._path)
+
+    def write_json(self, content: Any) -> None:
+        self.replace((json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode())
+
+    def replace(self, content: bytes) -> None:
+        """Readers see the old content or the new, never a mix and never a missing file."""
+        scheme = self._filesystem.getUri().getScheme()
+        if scheme not in ("file", "hdfs", "viewfs"):
+            self.write_bytes(content)  # an object store shows an upload only once it is whole
+            return
+        draft = Location(self.spark, f"{self.uri}.{uuid.uuid4().hex}.tmp")
+        draft.write_bytes(content)
+        if scheme == "file":
+            if not self._filesystem.rename(draft._path, self._path):
+                raise OSError(f"cannot replace {self}")
+            return
+        rename = self._hadoop.fs.Options.Rename
+        options = self.spark.sparkContext._gateway.new_array(rename, 1)  # type: ignore[union-attr]
+        options[0] = rename.OVERWRITE
+        context = self._hadoop.fs.FileContext.getFileContext(
+            self._filesystem.getUri(), self._configuration
+        )
+        context.rename(draft._path, self._path, options)
+
+    def read_table(self, schema: StructType | str | None = None) -> DataFrame:
+        """Passing the schema saves the Spark job that would infer it."""
+        reader = self.spark.read.schema(schema) if schema else self.spark.read
+        return reader.parquet(literal_glob(self.uri))
+
+    def write_table(self, frame: DataFrame, options: dict[str, str] | None = None) -> None:
+        frame.write.options(**options or {}).parquet(self.uri, mode="overwrite")
+
+    @staticmethod
+    def _read(stream: Any, size: int) -> bytes:
+        try:
+            return bytes(stream.readNBytes(size))
+        finally:
+            stream.close()
+
+    @cached_property
+    def _hadoop(self) -> Any:
+        return jvm(self.spark).org.apache.hadoop
+
+    @cached_property
+    def _configuration(self) -> Any:
+        return self.spark._jsparkSession.sessionState().newHadoopConf()
+
+    @cached_property
+    def _path(self) -> Any:
+        return self._hadoop.fs.Path(self.uri)
+
+    @cached_property
+    def _filesystem(self) -> Any:
+        filesystem = self._path.getFileSystem(self._configuration)
+        # The checksummed local filesystem moves a file and its .crc in two steps.
+        local = filesystem.getUri().getScheme() == "file"
+        return filesystem.getRawFileSystem() if local else filesystem

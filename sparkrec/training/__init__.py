@@ -1,0 +1,1 @@
+"""One training loop, run inside Spark tasks, alone or through Horovod or torch.distributed."""

@@ -1,0 +1,92 @@
+"""Starts training in Spark tasks. The driver itself never loads torch."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from importlib.util import find_spec
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from sparkrec.runtime import parts
+from sparkrec.runtime.errors import InputError
+from sparkrec.runtime.progress import remarks_from_tasks
+from sparkrec.runtime.session import is_local, threads_per_task
+from sparkrec.runtime.stages import Stages, Stored
+from sparkrec.training.settings import TrainingSettings
+
+EXECUTORS_ARRIVE_WITHIN = 30  # seconds
+
+
+def check_workers(spark: SparkSession, settings: TrainingSettings) -> None:
+    """Spark would retry a shortage of slots for ten minutes before saying so."""
+    if settings.workers == 1:
+        return
+    context = spark.sparkContext
+    if not is_local(context.master) and _is_on(spark, "spark.dynamicAllocation.enabled"):
+        raise InputError(
+            "Several workers train in a barrier stage, which needs a fixed set of executors.\n"
+            "Pass --conf spark.dynamicAllocation.enabled=false"
+        )
+    deadline = time.monotonic() + (0 if is_local(context.master) else EXECUTORS_ARRIVE_WITHIN)
+    while (slots := _slots(spark)) < settings.workers:
+        if time.monotonic() >= deadline:
+            raise InputError(
+                f"training.workers is {settings.workers}, but Spark has {slots} task slot(s).\n"
+                "Lower it, or give Spark more cores or GPUs."
+            )
+        time.sleep(0.5)
+    if settings.backend == "horovod" and is_local(context.master) and not find_spec("horovod"):
+        raise InputError(
+            "training.backend is horovod, which is not installed.\n"
+            "Run `sparkrec build-horovod`, or --set training.backend=torch"
+        )
+
+
+def train_stage(
+    stages: Stages,
+    name: str,
+    prepared: Stored,
+    examples: str,
+    fit: Callable[..., dict[str, Any]],
+    settings: TrainingSettings,
+    seed: int,
+    for_everyone: Sequence[str] = (),
+) -> Stored:
+    """Deal out the chunks of the part `examples`, and run `fit(shard, trainer, other parts)`."""
+    spark, workers = prepared.frame.sparkSession, settings.workers
+    threads, conf = threads_per_task(spark, workers), spark.sparkContext.getConf()
+    host = conf.get("spark.driver.host", "127.0.0.1")
+
+    def build() -> DataFrame:
+        def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            from sparkrec.training.worker import work
+
+            return work(batches, examples, fit, settings, seed, threads, report)
+
+        rows = _deal(prepared.select(examples, *for_everyone), examples, workers)
+        return rows.mapInArrow(task, parts.SCHEMA, barrier=workers > 1)
+
+    with remarks_from_tasks(
+        stages.progress, host, conf.get("spark.driver.bindAddress", host)
+    ) as report:
+        return stages.stage(name, [prepared.fingerprint, settings.model_dump(), seed], build)
+
+
+def _deal(rows: DataFrame, examples: str, workers: int) -> DataFrame:
+    if workers == 1:
+        return rows.coalesce(1)
+    dealt = (F.col("part") == examples) & (F.col("piece") > 0)
+    one = F.array(F.pmod(F.col("block") + F.col("piece"), F.lit(workers)))
+    takers = F.when(dealt, one).otherwise(F.sequence(F.lit(0), F.lit(workers - 1)))
+    return rows.withColumn("worker", F.explode(takers)).repartitionById(workers, "worker")
+
+
+def _slots(spark: SparkSession) -> int:
+    context = spark._jsparkSession.sparkContext()
+    return context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile())
+
+
+def _is_on(spark: SparkSession, key: str) -> bool:
+    return spark.sparkContext.getConf().get(key, "false").lower() == "true"

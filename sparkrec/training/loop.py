@@ -1,0 +1,132 @@
+"""The training loop: Adam, a running average of the weights, and early stopping."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from torch.optim.adam import adam
+
+from sparkrec.training.shards import Shard
+from sparkrec.training.teams import Alone, Team
+
+FEWEST_STEPS = 40  # an epoch's; small data gets smaller batches
+MOST_STEPS = 1000  # an epoch's; large data is validated before a whole pass is done
+SMALLEST_GAIN = 2e-4  # relative; an epoch that gains less counts against the patience
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    epochs: int
+    patience: int
+    batch_size: int  # of all workers together
+    learning_rate: float
+    weight_decay: float  # lambda, in loss + lambda * |weights|^2
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """One worker's surroundings."""
+
+    team: Team = field(default_factory=Alone)
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    seed: int = 0
+    report: Callable[[str], None] = lambda text: None
+
+
+def train(model: Any, shard: Shard, schedule: Schedule, trainer: Trainer) -> list[float]:
+    """Leave `model` with its best weights, and return the validation loss before and after each
+    epoch. `model` is a module whose `losses(batch)` gives one loss for each record.
+
+    Every worker takes the same number of steps, with its share of each batch, however small.
+    """
+    team, device = trainer.team, trainer.device
+    model.to(device)
+    for tensor in model.state_dict().values():
+        team.broadcast(tensor)
+    optimiser = _Adam(model, schedule)
+    total = int(team.sum(torch.tensor([len(shard.training)], device=device)))
+    per_pass = max(math.ceil(total / schedule.batch_size), min(FEWEST_STEPS, total), 1)
+    batches = _batches(shard.training, per_pass, np.random.default_rng([trainer.seed, team.rank]))
+    steps = min(per_pass, MOST_STEPS)
+
+    history = [_validation_loss(model, shard, schedule, trainer)]
+    best, average, waited = optimiser.weights.clone(), optimiser.weights.clone(), 0
+    for epoch in range(1, schedule.epochs + 1):
+        for positions in islice(batches, steps):
+            if len(positions):
+                (model.losses(shard.batch(positions, device)).sum() * per_pass / total).backward()
+            optimiser.step(team)
+            average.lerp_(optimiser.weights, min(1.0, 4 / steps))
+        current = optimiser.weights.clone()
+        optimiser.weights.copy_(average)
+        loss = _validation_loss(model, shard, schedule, trainer)
+        optimiser.weights.copy_(current)
+        if not math.isfinite(loss):
+            raise FloatingPointError("Training diverged. Lower training.learning_rate.")
+        trainer.report(f"epoch {epoch}: validation loss {loss:.4f}")
+        waited = 0 if loss < min(history) * (1 - SMALLEST_GAIN) else waited + 1
+        if loss < min(history):
+            best.copy_(average)
+        history.append(loss)
+        if waited >= schedule.patience:
+            break
+    optimiser.weights.copy_(best)
+    return history
+
+
+def _batches(
+    positions: np.ndarray, count: int, random: np.random.Generator
+) -> Iterator[np.ndarray]:
+    while True:
+        yield from np.array_split(random.permutation(positions), count)
+
+
+def _validation_loss(model: Any, shard: Shard, schedule: Schedule, trainer: Trainer) -> float:
+    """With no validation records at all, it is 0 throughout and the first weights stay."""
+    totals = torch.tensor([0.0, len(shard.validation)], dtype=torch.float64, device=trainer.device)
+    size = 8 * schedule.batch_size
+    with torch.no_grad():
+        for start in range(0, len(shard.validation), size):
+            batch = shard.batch(shard.validation[start : start + size], trainer.device)
+            totals[0] += model.losses(batch).sum()
+    loss, count = trainer.team.sum(totals).tolist()
+    return loss / max(count, 1)
+
+
+class _Adam:
+    """Keeps all weights in one tensor and all gradients in another, so that a step is a single
+    allreduce. It calls torch's functional Adam, as the class takes seconds to import."""
+
+    def __init__(self, model: torch.nn.Module, schedule: Schedule) -> None:
+        parameters = list(model.parameters())
+        self.weights = torch.nn.utils.parameters_to_vector(parameters).detach()
+        self._gradient, self._mean, self._square = (torch.zeros_like(self.weights) for _ in "gms")
+        self._steps = torch.zeros((), device=self.weights.device)
+        self._schedule = schedule
+        sizes = [parameter.numel() for parameter in parameters]
+        views = zip(parameters, self.weights.split(sizes), self._gradient.split(sizes), strict=True)
+        for parameter, weights, gradient in views:
+            parameter.data, parameter.grad = weights.view_as(parameter), gradient.view_as(parameter)
+
+    def step(self, team: Team) -> None:
+        adam(
+            params=[self.weights],
+            grads=[team.sum(self._gradient)],
+            exp_avgs=[self._mean],
+            exp_avg_sqs=[self._square],
+            max_exp_avg_sqs=[],
+            state_steps=[self._steps],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self._schedule.learning_rate,
+            weight_decay=2 * self._schedule.weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
+        self._gradient.zero_()

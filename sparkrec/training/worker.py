@@ -1,0 +1,92 @@
+"""What a training task does: spill its shard, join the others, train, and hand back the result."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from pyspark import BarrierTaskContext, TaskContext
+
+from sparkrec.runtime import parts
+from sparkrec.training.backends import BACKENDS, Seat
+from sparkrec.training.devices import choose_device
+from sparkrec.training.loop import Trainer
+from sparkrec.training.settings import TrainingSettings
+from sparkrec.training.shards import Shard
+from sparkrec.training.teams import Alone, Team, TeamBroken
+
+Fit = Callable[[Shard, Trainer, dict[str, Any]], dict[str, Any]]
+
+
+def task_device(setting: str, number: int | None = None) -> torch.device:
+    context = TaskContext.get()
+    gpus = context.resources().get("gpu") if context else None
+    if number is None:
+        number = context.partitionId() if context else 0
+    return choose_device(setting, gpus.addresses if gpus else [], number)
+
+
+def work(
+    batches: Iterable[pa.RecordBatch],
+    examples: str,
+    fit: Fit,
+    settings: TrainingSettings,
+    seed: int,
+    threads: int,
+    report: Callable[[str], None],
+) -> Iterator[pa.RecordBatch]:
+    """The first worker yields the parts that `fit` returns; one of them is the summary."""
+    shard, others = _receive(batches, examples)
+    device, joining = _join(settings)
+    torch.manual_seed(seed)
+    torch.set_num_threads(threads)
+    try:
+        with joining as team:
+            trainer = Trainer(team, device, seed, report if team.rank == 0 else lambda text: None)
+            results = fit(shard, trainer, others)
+            digests = _compare(team, results[parts.SUMMARY]["weights"], device)
+    except TeamBroken:
+        time.sleep(30)  # Spark reports the first failure, which should be the one that caused this
+        raise
+    finally:
+        torch.set_num_threads(1)
+    results[parts.SUMMARY] |= {"device": device.type, "weight_digests": digests}
+    if team.rank == 0:
+        for name, value in results.items():
+            yield from parts.as_batches(parts.cut(name, parts.SHARED, value))
+
+
+def _receive(batches: Iterable[pa.RecordBatch], examples: str) -> tuple[Shard, dict[str, Any]]:
+    others: dict[str, list[tuple[int, bytes]]] = {}
+
+    def chunks() -> Iterator[tuple[tuple[int, int], np.ndarray]]:
+        for row in (row for batch in batches for row in batch.to_pylist()):
+            if row["part"] == examples:
+                yield (row["block"], row["piece"]), parts.join([(0, row["data"])])
+            else:
+                others.setdefault(row["part"], []).append((row["piece"], row["data"]))
+
+    shard = Shard.spill(chunks())
+    return shard, {name: parts.join(pieces) for name, pieces in others.items()}
+
+
+def _join(settings: TrainingSettings) -> tuple[torch.device, AbstractContextManager[Team]]:
+    if settings.workers == 1:
+        return task_device(settings.device), nullcontext(Alone())
+    context = BarrierTaskContext.get()
+    rank = context.partitionId()
+    hosts = [task.address.rpartition(":")[0] for task in context.getTaskInfos()]
+    device = task_device(settings.device, hosts[:rank].count(hosts[rank]))
+    return device, BACKENDS[settings.backend](Seat(rank, hosts, device, context.allGather))
+
+
+def _compare(team: Team, weights: dict[str, np.ndarray], device: torch.device) -> list[str]:
+    """A digest of each worker's final weights. They are equal unless the workers drifted apart."""
+    digest = hashlib.sha256(b"".join(array.tobytes() for array in weights.values())).digest()
+    digests = torch.zeros(team.size, dtype=torch.int64, device=device)
+    digests[team.rank] = int.from_bytes(digest[:6])
+    return [f"{number:012x}" for number in team.sum(digests).tolist()]
