@@ -49,4 +49,4 @@ def _summary(outcome: jobs.Outcome) -> list[str]:
     lines.append(f"validation RMSE {metrics['ratings']['validation_rmse']:.3f}")
     if why := metrics["ranker"].get("why"):
         lines.append(f"no ranker, so the sources' blend stands in ({why})")
-    return [*lines, f"Published lists for {metrics['lists']['users']:,} users: {run.folder}"]
+    return [*lines, f"Published {manifest['rows']['recommendations']:,} recommendations: {run.folder}"]

@@ -21,6 +21,7 @@ BLOCK_EDGES = 2_500_000
 EDGES_PER_USER = 8
 
 Tables = dict[str, pa.Table]
+Task = Callable[[int, Tables], Iterable[pa.RecordBatch]]
 Program = Callable[[Blocks[Tables]], Mapping[str, Any]]
 
 
@@ -52,7 +53,7 @@ class Layout:
                     else:
                         yield from parts.as_batches(parts.cut(name, parts.SHARED, value))
 
-            return self._in_tasks(whole_program, tables, parts.SCHEMA)
+            return self.in_tasks(whole_program, tables, parts.SCHEMA)
         results = program(self._as_blocks(tables))
         pieces = [self._pieces(name, value) for name, value in results.items()]
         frame = self.spark.createDataFrame(self.spark.sparkContext.union(pieces), parts.SCHEMA)
@@ -65,7 +66,7 @@ class Layout:
         stored: DataFrame,
         tables: Mapping[str, DataFrame],
         schema: str,
-    ) -> DataFrame:
+    ) -> "Served":
         """The rows that `function` makes of each block's stored parts and rows of `tables`."""
         shared = {}
         if self.count > 1:  # a single task reads the shared parts itself
@@ -76,11 +77,11 @@ class Layout:
         def task(_: int, inputs: Tables) -> Iterable[pa.RecordBatch]:
             return function(shared | parts.join_all(inputs.pop("stored")), inputs)
 
-        return self._in_tasks(task, {"stored": stored, **tables}, schema)
+        return Served(self, task, {"stored": stored, **tables}, schema)
 
-    def _in_tasks(
+    def in_tasks(
         self,
-        function: Callable[[int, Tables], Iterable[pa.RecordBatch]],
+        function: Task,
         tables: Mapping[str, DataFrame],
         schema: str,
     ) -> DataFrame:
@@ -125,7 +126,7 @@ class Layout:
                 for name in {piece[0] for piece in pieces}
             }
 
-        rows = self._in_tasks(serialise, tables, parts.SCHEMA).rdd
+        rows = self.in_tasks(serialise, tables, parts.SCHEMA).rdd
         keyed = rows.map(lambda row: (row.block, (row.part, row.piece, row.data)))
         threads = threads_per_task(self.spark, self.count)
         return SparkBlocks(to_partitions(keyed, self.count), restore, threads)
@@ -135,3 +136,26 @@ class Layout:
             return value.rdd.flatMap(lambda row: parts.cut(name, row[0], row[1][1]))
         pieces = list(parts.cut(name, parts.SHARED, value))
         return self.spark.sparkContext.parallelize(pieces, len(pieces) // 128 + 1)
+
+
+@dataclass(frozen=True)
+class Served:
+    """A table that tasks have yet to make, one block each."""
+
+    layout: Layout
+    task: Task
+    tables: Mapping[str, DataFrame]
+    schema: str
+
+    def frame(self) -> DataFrame:
+        return self.layout.in_tasks(self.task, self.tables, self.schema)
+
+    def consume(self, consumer: Callable[[int, Iterable[pa.RecordBatch]], int]) -> list[int]:
+        """Hand each block's rows to `consumer` inside its task, sparing them the JVM."""
+        task = self.task
+
+        def consume(block: int, inputs: Tables) -> list[pa.RecordBatch]:
+            return [pa.record_batch({"result": [consumer(block, task(block, inputs))]})]
+
+        results = self.layout.in_tasks(consume, self.tables, "result long").collect()
+        return [row.result for row in results]

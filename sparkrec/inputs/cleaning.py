@@ -10,7 +10,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, Observation, Window
 from pyspark.sql import functions as F
 
-from sparkrec.inputs.kinds import EXCLUDE, PAIRS, USERS, Kind
+from sparkrec.inputs.kinds import Kind
 from sparkrec.inputs.parsing import AS_FOUND, CAUSE, HARMLESS, IdTypes, parse
 from sparkrec.inputs.reading import PLACE, Input, first_line, quoted
 from sparkrec.inputs.settings import InputSettings
@@ -88,6 +88,8 @@ def strictly_typed(found: Input, types: IdTypes, settings: InputSettings) -> Dat
 
 def _mark_repeats(rows: DataFrame, kind: Kind) -> DataFrame:
     """A row that withdraws trust also displaces the older rows that gave it."""
+    if kind.ids == list(kind.columns):  # bare ids, whose repeats do no harm
+        return rows.withColumn(_REPEAT, F.lit(False))
     newest = [F.col("timestamp").desc_nulls_last()] if "timestamp" in kind.optional else []
     sound = F.col(CAUSE).isNull() | F.col(CAUSE).isin(*HARMLESS)
     order = Window.partitionBy(*kind.ids).orderBy(sound.desc(), *newest, _SAVED, F.desc(PLACE))
@@ -105,7 +107,7 @@ def _measures(kind: Kind, usable: Column, columns: list[Column]) -> list[Column]
         "rows": F.count_if(usable),
         "digest": F.bit_xor(F.when(usable, F.xxhash64(*columns))),
     }
-    if kind not in (PAIRS, USERS, EXCLUDE):
+    if kind.optional:
         measures |= {f"{name}s": F.approx_count_distinct(name, 0.1) for name in kind.ids}
     if "timestamp" in kind.optional:
         measures["newest"] = F.max(F.when(usable, F.unix_seconds("timestamp")))

@@ -97,14 +97,17 @@ def _first_row(rows: list[list[str]], kind: Kind, settings: InputSettings) -> tu
             break
     first, *body = rows[full[0] :]
     # Unknown names: the row is a header if it has no digits where all the other rows have some.
-    return full[0], bool(settings.header) or (any(
-        not re.search(r"\d", name)
-        and sum(bool(re.search(r"\d", c)) for c in cells) > 0.9 * len(cells)
-        for name, *cells in zip(
-            first, *(row for row in body if len(row) == len(first)), strict=True
+    return full[0], bool(settings.header) or (
+        any(
+            not re.search(r"\d", name)
+            and sum(bool(re.search(r"\d", c)) for c in cells) > 0.9 * len(cells)
+            for name, *cells in zip(
+                first, *(row for row in body if len(row) == len(first)), strict=True
+            )
+            if name and cells
         )
-        if name and cells
-    ) and not any(map(_is_number, first)))
+        and not any(map(_is_number, first))
+    )
 
 
 def _is_number(cell: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -13,6 +14,7 @@ from sparkrec.light_ngsr.saved import Learned
 from sparkrec.light_ngsr.settings import Settings
 from sparkrec.lists.rules import Verdicts, apply_rules
 from sparkrec.runtime.deferred import deferred
+from sparkrec.runtime.session import side_by_side
 from sparkrec.runtime.stages import Stages, Stored
 from sparkrec.training.launch import check_workers, train_stage
 from sparkrec.training.settings import TrainingSettings
@@ -78,26 +80,22 @@ class Prepared:
 
     def train(self) -> LightNGSRModel:
         settings, stages, graph = self.settings, self.stages, self.graph
-        fit_rater = deferred(TASKS, "train_rater", settings=settings)
-        rater = train_stage(
-            stages,
-            "train ratings",
-            graph,
-            "examples",
-            fit_rater,
-            settings.training,
-            settings.seed,
-            ["graph"],
-        )
+        train = partial(train_stage, stages, graph, seed=settings.seed)
         alone = TrainingSettings(device=settings.training.device)
-        ranker = train_stage(
-            stages,
-            "train ranker",
-            graph,
-            "lessons",
-            deferred(TASKS, "train_ranker"),
-            alone,
-            settings.seed,
+        rater, ranker = side_by_side(
+            self.history.spark,
+            [
+                partial(
+                    train,
+                    "train ratings",
+                    "examples",
+                    deferred(TASKS, "train_rater", settings=settings),
+                    settings.training,
+                    for_everyone=["graph"],
+                    threaded=settings.light_ngsr.mode == "end_to_end",
+                ),
+                partial(train, "train ranker", "lessons", deferred(TASKS, "train_ranker"), alone),
+            ],
         )
         learned = Learned(
             design=graph.summary["design"],
@@ -112,7 +110,7 @@ class Prepared:
             },
             fingerprint=rater.fingerprint,
         )
-        return LightNGSRModel(settings, stages, self.history, learned, graph, self.verdicts)
+        return LightNGSRModel(settings, stages, self.history, learned, [graph], self.verdicts)
 
     def _layer_zero(self, rater: Stored) -> DataFrame:
         parts = rater.select("layer_zero").union(self.graph.select("users", "items"))
@@ -120,7 +118,7 @@ class Prepared:
         ids = ", ".join(f"{name} {kind.simpleString()}" for name, kind in types.items())
         return self.layout.serve(
             deferred(TASKS, "layer_zero_rows"), parts, {}, f"{ids}, embedding array<float>"
-        )
+        ).frame()
 
     def _rating_metrics(self, summary: dict[str, Any]) -> dict[str, Any]:
         spread = self.graph.summary["design"].scale.spread

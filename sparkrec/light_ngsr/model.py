@@ -1,34 +1,25 @@
 """A fitted Light_NGSR. Everything that it returns is a lazy DataFrame."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from functools import cached_property, reduce
 from os import PathLike, fspath
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
-from sparkrec.graph.programs import Layout
+from sparkrec.graph.programs import Layout, Served
 from sparkrec.inputs.cleaning import strictly_typed
 from sparkrec.inputs.kinds import KINDS
 from sparkrec.inputs.reading import from_frame
 from sparkrec.light_ngsr import saved
 from sparkrec.light_ngsr.history import MODEL_FOLDER, Given, History
+from sparkrec.light_ngsr.outputs import OUTPUTS
 from sparkrec.light_ngsr.settings import Settings
 from sparkrec.lists.rules import Verdicts, apply_rules
 from sparkrec.runtime.deferred import deferred
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.stages import Stages, Stored
 from sparkrec.runtime.storage import Location
-
-SCHEMAS = {
-    "recommendations": "user_id {user_id}, item_id {item_id}, rank int, score float, "
-    "reason string, because_of {item_id}, predicted_rating double",
-    "predictions": "user_id {user_id}, item_id {item_id}, predicted_rating double",
-    "similar_items": "item_id {item_id}, similar_item_id {item_id}, rank int, score float",
-    "user_embeddings": "user_id {user_id}, embedding array<float>",
-    "item_embeddings": "item_id {item_id}, embedding array<float>",
-}
-RATING_PARTS = ("users", "items", "rated_users", "rated_items")
 
 
 def graph_stage(
@@ -59,11 +50,11 @@ class LightNGSRModel:
         stages: Stages,
         history: History,
         learned: saved.Learned,
-        graph: Stored | None = None,
+        stored: Sequence[Stored] = (),
         verdicts: Verdicts | None = None,
     ) -> None:
         self.settings, self.history, self.learned = settings, history, learned
-        self._stages, self._known_graph, self._known_verdicts = stages, graph, verdicts
+        self._stages, self._stored, self._known_verdicts = stages, list(stored), verdicts
 
     @staticmethod
     def load(spark: SparkSession, path: str | PathLike[str]) -> "LightNGSRModel":
@@ -99,7 +90,7 @@ class LightNGSRModel:
         history = History.clean(given, changed, stages, self.history)
         same_graph = history.digest == self.history.digest and changed.graph == self.settings.graph
         model = LightNGSRModel(
-            changed, stages, history, self.learned, self._known_graph if same_graph else None
+            changed, stages, history, self.learned, self._stored if same_graph else ()
         )
         _ = model._layout, model._verdicts  # a bad rule should fail now
         return model
@@ -114,55 +105,59 @@ class LightNGSRModel:
 
     def recommend(self, users: DataFrame | None = None) -> DataFrame:
         """The top N items for each of `users`, or by default for everyone in the data."""
-        tables = {"users": self._typed("users", users)} if users is not None else {}
-        if (exclude := self.history.frame("exclude")) is not None:
-            tables["exclude"] = exclude
-        return self._table(
-            "recommendations", self._layout, *RATING_PARTS, "list_users", "list_items", **tables
-        )
+        return self.table("recommendations", users).frame()
 
     def predict(self, pairs: DataFrame) -> DataFrame:
         """A rating for each distinct (user_id, item_id), even of unknown users and items."""
-        return self._table(
-            "predictions", self._layout, *RATING_PARTS, pairs=self._typed("pairs", pairs)
-        )
+        return self.table("predictions", pairs).frame()
 
     def similar_items(self) -> DataFrame:
-        return self._table("similar_items", Layout(self.history.spark, 1), "items", "list_items")
+        return self.table("similar_items").frame()
 
     def user_embeddings(self) -> DataFrame:
-        return self._table("user_embeddings", self._layout, "users", "list_users")
+        return self.table("user_embeddings").frame()
 
     def item_embeddings(self) -> DataFrame:
-        return self._table("item_embeddings", Layout(self.history.spark, 1), "items", "list_items")
+        return self.table("item_embeddings").frame()
 
     @property
     def metrics(self) -> dict[str, Any]:
         """How training went, and the numbers of users and items now."""
         return self.learned.metrics | {
-            name: self._graph.summary[name] for name in ("users", "items")
+            name: self.propagate()[0].summary[name] for name in ("users", "items")
         }
 
     def schema(self, table: str) -> str:
-        return SCHEMAS[table].format_map(
-            {k: t.simpleString() for k, t in self.history.id_types.items()}
-        )
+        types = {name: kind.simpleString() for name, kind in self.history.id_types.items()}
+        return OUTPUTS[table].schema.format_map(types)
 
-    def _table(self, name: str, layout: Layout, *parts: str, **tables: DataFrame) -> DataFrame:
+    def table(self, name: str, asked: DataFrame | None = None) -> Served:
+        """One of OUTPUTS. `asked` is the users or the pairs that it is wanted for."""
+        output, learned = OUTPUTS[name], self.learned
+        tables = {} if asked is None else {output.asks: self._typed(output.asks, asked)}
+        if name == "recommendations" and (exclude := self.history.frame("exclude")) is not None:
+            tables["exclude"] = exclude
         serve = deferred(
             "sparkrec.light_ngsr.tasks",
             "serve",
             table=name,
-            design=self.learned.design,
+            design=learned.design,
             settings=self.settings,
-            rater=self.learned.rater,
-            ranker=self.learned.ranker,
+            rater=learned.rater,
+            ranker=learned.ranker,
             verdicts=self._verdicts,
         )
-        stored = self._graph.select(*parts)
-        if self.learned.layer_zero is not None and "rated_users" in parts:
-            stored = stored.union(self._final_vectors.select(*parts))
+        stored = reduce(DataFrame.union, (each.select(*output.parts) for each in self.propagate()))
+        layout = self._layout if "users" in output.parts else Layout(self.history.spark, 1)
         return layout.serve(serve, stored, tables, self.schema(name))
+
+    def propagate(self) -> list[Stored]:
+        """A loaded or updated model propagates its history at first need."""
+        if not self._stored:
+            self._stored = [self._stage("propagate", "for_serving")]
+        if (layer_zero := self.learned.layer_zero) is not None and len(self._stored) == 1:
+            self._stored.append(self._stage("propagate layer 0", "propagate_learned", layer_zero=layer_zero))
+        return self._stored
 
     def _typed(self, name: str, frame: DataFrame) -> DataFrame:
         """Columns that already have our names are taken as they are, whatever a file's were."""
@@ -180,20 +175,6 @@ class LightNGSRModel:
     def _verdicts(self) -> Verdicts | None:
         ratings, items = self.history.tables["ratings"].frame, self.history.frame("items")
         return self._known_verdicts or apply_rules(ratings, items, self.settings.lists)
-
-    @property
-    def _graph(self) -> Stored:
-        """A loaded model propagates its history again, at first need."""
-        if self._known_graph is None:
-            self._known_graph = self._stage("propagate", "for_serving")
-        return self._known_graph
-
-    @cached_property
-    def _final_vectors(self) -> Stored:
-        assert self.learned.layer_zero is not None
-        return self._stage(
-            "propagate layer 0", "propagate_learned", layer_zero=self.learned.layer_zero
-        )
 
     def _stage(self, name: str, program: str, **tables: DataFrame) -> Stored:
         design, depends_on = self.learned.design, self.learned.fingerprint

@@ -9,6 +9,9 @@
 | graph                    | the whole adjacency, for `end_to_end`             |
 """
 
+from collections import ChainMap
+from collections.abc import Callable
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -29,6 +32,7 @@ from sparkrec.light_ngsr.sources import build_sources
 from sparkrec.lists.lessons import make_lessons
 from sparkrec.lists.settings import POOL_SIZES
 from sparkrec.runtime.parts import SUMMARY, Separate
+from sparkrec.runtime.threads import in_threads
 from sparkrec.training.shards import in_chunks
 
 Tables = Blocks[dict[str, pa.Table]]
@@ -51,19 +55,25 @@ def for_training(tables: Tables, new_items: pa.Array, settings: Settings) -> Par
     )
     agreement = fit_agreement(graph, offsets) if design.agreement else None
     share = settings.training.validation_share
-    if design.mode == "precomputed":
+
+    def for_rater() -> Parts:
+        if design.mode == "end_to_end":
+            examples = graph.blocks.map(
+                lambda b: _dealt(end_to_end.rating_examples(b, scale, share))
+            )
+            return {"examples": examples, "graph": graph.blocks.map(end_to_end.whole_graph)}
         users, items = precomputed.describe_nodes(graph, scale, offsets, agreement, design.layers)
         examples = graph.blocks.map(
             lambda block, own: _dealt(precomputed.head_examples(block, own, items, scale, share)),
             users,
         )
-        rating_parts = _for_head(users, items)
-    else:
-        examples = graph.blocks.map(lambda b: _dealt(end_to_end.rating_examples(b, scale, share)))
-        rating_parts = {"graph": graph.blocks.map(end_to_end.whole_graph)}
-    lessons = _lessons(graph, design, timeline).map(_dealt)
-    learning = {"examples": examples, "lessons": lessons}
-    return learning | rating_parts | _for_lists(graph, design, timeline, agreement)
+        return {"examples": examples} | _for_head(users, items)
+
+    return _all_of(
+        lambda: {"lessons": _lessons(graph, design, timeline).map(_dealt)},
+        lambda: _for_lists(graph, design, timeline, agreement),
+        for_rater,
+    )
 
 
 def for_serving(tables: Tables, new_items: pa.Array, design: Design) -> Parts:
@@ -71,11 +81,15 @@ def for_serving(tables: Tables, new_items: pa.Array, design: Design) -> Parts:
     graph = build_graph(tables, new_items, design.seed)
     offsets = _offsets_of(graph, design, graph.blocks.map(_everything))
     agreement = fit_agreement(graph, offsets) if design.agreement else None
-    parts = _for_lists(graph, design, measure_timeline(graph), agreement)
-    if design.mode == "precomputed":
-        nodes = precomputed.describe_nodes(graph, design.scale, offsets, agreement, design.layers)
-        parts |= _for_head(*nodes)
-    return parts
+
+    def for_rater() -> Parts:
+        if design.mode == "end_to_end":
+            return {}
+        return _for_head(
+            *precomputed.describe_nodes(graph, design.scale, offsets, agreement, design.layers)
+        )
+
+    return _all_of(lambda: _for_lists(graph, design, measure_timeline(graph), agreement), for_rater)
 
 
 def propagate_learned(tables: Tables, new_items: pa.Array, design: Design) -> Parts:
@@ -93,6 +107,11 @@ def propagate_learned(tables: Tables, new_items: pa.Array, design: Design) -> Pa
     first_users = graph.blocks.map(lambda _: layer_zero(block.users, "user_id"))
     users, items = propagate(graph, first_users, layer_zero(graph.items, "item_id"), design.layers)
     return {"rated_users": users, "rated_items": items, SUMMARY: None}
+
+
+def _all_of(*branches: Callable[[], Parts]) -> Parts:
+    """Independent branches, which share out the threads of a program that runs in one task."""
+    return dict(ChainMap(*in_threads(call, branches)))
 
 
 def _for_head(users: Blocks[precomputed.Nodes], items: precomputed.Nodes) -> Parts:

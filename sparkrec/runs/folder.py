@@ -6,21 +6,23 @@ import re
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
+import pyarrow as pa
 import pyarrow.parquet as pq
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Observation
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
+from sparkrec.graph.programs import Served
+from sparkrec.runs.block_files import write_block
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.stages import SCRATCH
 from sparkrec.runtime.storage import Location
 
 MANIFEST = "manifest.json"
-# Vectors and scores are all different, so a dictionary or compression would only cost time.
-VECTOR_OPTIONS = {"parquet.enable.dictionary": "false", "compression": "none"}
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,23 @@ class Run:
         file = self.folder / MANIFEST
         return file.read_json() if file.exists() else None
 
-    def write(self, name: str, frame: DataFrame) -> None:
-        options = VECTOR_OPTIONS if "embedding" in frame.columns else None
-        (self.folder / name).write_table(frame.withColumn("run_id", F.lit(self.id)), options)
-
-    def write_empty(self, name: str, schema: str) -> None:
-        """Without the Spark job that `write` would take."""
-        columns = StructType.fromDDL(f"{schema}, run_id string")
-        content = io.BytesIO()
-        pq.write_table(to_arrow_schema(columns).empty_table(), content)  # type: ignore[arg-type]
-        (self.folder / name).delete()
-        (self.folder / name / "part-00000.parquet").write_bytes(content.getvalue())
+    def write(self, name: str, table: Served | DataFrame | str) -> int:
+        """Add `run_id` and write a table; a schema stands for an empty one. Returns its rows."""
+        folder = self.folder / name
+        folder.delete()
+        if isinstance(table, str):
+            content = io.BytesIO()
+            pq.write_table(_with_run_id(table).empty_table(), content)
+            (folder / "part-00000.parquet").write_bytes(content.getvalue())
+            return 0
+        # PyArrow writes several times as fast as Spark, but lacks Hadoop's other filesystems.
+        if isinstance(table, Served) and folder.local_path:
+            schema = _with_run_id(table.schema)
+            return sum(table.consume(partial(write_block, folder.local_path, schema, self.id)))
+        frame, seen = table.frame() if isinstance(table, Served) else table, Observation()
+        counted = frame.observe(seen, F.count("*").alias("rows"))
+        folder.write_table(counted.withColumn("run_id", F.lit(self.id)))
+        return seen.get["rows"]
 
     def publish(self, manifest: dict[str, Any]) -> None:
         (self.folder / MANIFEST).write_json(manifest)
@@ -68,6 +76,10 @@ class Run:
 
     def is_committed(self) -> bool:
         return not (self.folder / SCRATCH).exists()
+
+
+def _with_run_id(schema: str) -> pa.Schema:
+    return to_arrow_schema(cast(StructType, StructType.fromDDL(f"{schema}, run_id string")))
 
 
 def _as_folder_name(run_id: str) -> str:

@@ -4,16 +4,17 @@ from datetime import UTC, datetime
 from functools import partial, reduce
 from typing import Any
 
-from pyspark.sql import DataFrame, Observation
-from pyspark.sql import functions as F
+from pyspark.sql import DataFrame
 
 from sparkrec import __version__
+from sparkrec.graph.programs import Served
 from sparkrec.inputs.cleaning import REJECTED_SCHEMA
 from sparkrec.light_ngsr.history import MODEL_FOLDER
 from sparkrec.light_ngsr.model import LightNGSRModel
 from sparkrec.light_ngsr.saved import KIND
 from sparkrec.runs.folder import Run
 from sparkrec.runtime.progress import Progress
+from sparkrec.runtime.session import side_by_side
 
 FORMAT_VERSION = 1
 
@@ -25,23 +26,17 @@ def publish(
     history = model.history
     pairs = history.frame("pairs")
     rejected = [table.rejected for table in history.tables.values() if table.rejected is not None]
-    lists = model.recommend(history.frame("users"))
+    model.propagate()
     with progress.stage("make lists"):
-        list_metrics = _write_lists(run, lists, model.settings.lists.size)
-    with progress.stage("write tables"):
-        rows = {"recommendations": list_metrics.pop("rows")}
-        frames = {
-            "item_embeddings": model.item_embeddings(),
-            "user_embeddings": model.user_embeddings(),
-            "similar_items": model.similar_items(),
-            "predictions": model.predict(pairs)
-            if pairs is not None
-            else model.schema("predictions"),
+        tables: dict[str, Served | DataFrame | str] = {
+            "recommendations": model.table("recommendations", history.frame("users")),
+            "predictions": model.schema("predictions") if pairs is None else model.table("predictions", pairs),
+            **{name: model.table(name) for name in ("item_embeddings", "user_embeddings", "similar_items")},
             "rejected": reduce(DataFrame.union, rejected) if rejected else REJECTED_SCHEMA,
         }
-        counts = [partial(_write, run, name, frame)() for name, frame in frames.items()]
-        rows |= zip(frames, counts, strict=True)
-        model.save((run.folder / MODEL_FOLDER).uri)
+        writes = [partial(run.write, name, table) for name, table in tables.items()]
+        save = partial(model.save, (run.folder / MODEL_FOLDER).uri)
+        *counts, _ = side_by_side(history.spark, [*writes, save])
     newest = history.tables["ratings"].facts["newest"]
     manifest = {
         "format_version": FORMAT_VERSION,
@@ -53,31 +48,10 @@ def publish(
         "as_of": (started if newest is None else datetime.fromtimestamp(newest, UTC)).isoformat(),
         "started_at": started.isoformat(),
         "inputs": {name: table.report for name, table in history.tables.items() if table.report},
-        "rows": rows,
-        "metrics": model.metrics | {"lists": list_metrics},
+        "rows": dict(zip(tables, counts, strict=True)),
+        "metrics": model.metrics,
         "seconds": progress.seconds,
         "settings": model.settings.model_dump(mode="json"),
     }
     run.publish(manifest)
     return manifest
-
-
-def _write_lists(run: Run, lists: DataFrame, size: int) -> dict[str, int]:
-    seen, rank = Observation(), F.col("rank")
-    measures = (
-        F.count("*").alias("rows"),
-        F.count_if(rank == 1).alias("users"),
-        F.count_if(rank == size).alias("full"),
-    )
-    run.write("recommendations", lists.observe(seen, *measures))
-    return dict(seen.get)
-
-
-def _write(run: Run, name: str, table: DataFrame | str) -> int:
-    """A schema stands for an empty table. Returns the number of rows."""
-    if isinstance(table, str):
-        run.write_empty(name, table)
-        return 0
-    seen = Observation()
-    run.write(name, table.observe(seen, F.count("*").alias("rows")))
-    return seen.get["rows"]

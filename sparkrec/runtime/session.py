@@ -5,14 +5,13 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
+from sparkrec.runtime import warm_up
 from sparkrec.runtime.java import check_java
-
-T = TypeVar("T")
 
 DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
@@ -29,6 +28,7 @@ ONE_MACHINE = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
+    "spark.python.daemon.module": "sparkrec.cli.daemon",
 }
 
 
@@ -43,8 +43,13 @@ def job_session(name: str) -> Iterator[SparkSession]:
         conf.setIfMissing(key, value)
     if not conf.contains("spark.log.level"):
         _silence_jvm(conf)
+    warm = is_local(conf.get("spark.master", "local[*]"))
+    if warm and not os.environ.get("NOC"):
+        warm_up.compile_lightly()
     spark = SparkSession.builder.config(conf=conf).appName(_app_name(conf, name)).getOrCreate()
     try:
+        if warm:
+            warm_up.start_python_workers(spark)
         yield spark
     finally:
         spark.stop()
@@ -63,10 +68,10 @@ def threads_per_task(spark: SparkSession, tasks: int) -> int:
     return given
 
 
-def side_by_side(spark: SparkSession, steps: Sequence[Callable[[], T]]) -> list[T]:
+def side_by_side(spark: SparkSession, steps: Sequence[Callable[[], Any]]) -> list[Any]:
     """Run independent Spark actions at once. The first stays in the calling thread."""
 
-    def in_session(step: Callable[[], T]) -> T:
+    def in_session(step: Callable[[], Any]) -> Any:
         jvm(spark).org.apache.spark.sql.SparkSession.setActiveSession(spark._jsparkSession)
         return step()
 
@@ -107,6 +112,7 @@ def _silence_jvm(conf: SparkConf) -> None:
     """Spark, Ivy and Parquet all write to the JVM's streams. Failures still raise in Python."""
     java: Any = SparkContext._jvm
     nowhere = java.java.io.PrintStream(java.java.io.OutputStream.nullOutputStream())
+    java.System.err.close()  # Ivy holds on to the original
     java.System.setErr(nowhere)
     java.System.setOut(nowhere)
     conf.set("spark.log.level", "OFF")

@@ -41,6 +41,12 @@ class Location:
     def __str__(self) -> str:
         return without_credentials(self.uri)
 
+    @property
+    def local_path(self) -> Path | None:
+        """Where this is on a local or mounted disk, if it is on one."""
+        uri = self._filesystem.makeQualified(self._path).toUri()
+        return Path(uri.getPath()) if uri.getScheme() == "file" else None
+
     def exists(self) -> bool:
         return self._filesystem.exists(self._path)
 

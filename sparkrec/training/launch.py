@@ -46,17 +46,22 @@ def check_workers(spark: SparkSession, settings: TrainingSettings) -> None:
 
 def train_stage(
     stages: Stages,
-    name: str,
     prepared: Stored,
+    name: str,
     examples: str,
     fit: Callable[..., dict[str, Any]],
     settings: TrainingSettings,
     seed: int,
     for_everyone: Sequence[str] = (),
+    threaded: bool = False,
 ) -> Stored:
-    """Deal out the chunks of the part `examples`, and run `fit(shard, trainer, other parts)`."""
+    """Deal out the chunks of the part `examples`, and run `fit(shard, trainer, other parts)`.
+
+    Only a model with large steps should be `threaded`: threads slow a small one down.
+    """
     spark, workers = prepared.frame.sparkSession, settings.workers
-    threads, conf = threads_per_task(spark, workers), spark.sparkContext.getConf()
+    threads = threads_per_task(spark, workers) if threaded else 1
+    conf = spark.sparkContext.getConf()
     host = conf.get("spark.driver.host", "127.0.0.1")
 
     def build() -> DataFrame:
