@@ -6,10 +6,13 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
+from sparkrec.graph.sparse import row_batches
+
 
 def gram(vectors: np.ndarray) -> np.ndarray:
-    precise = torch.from_numpy(vectors).double()
-    return (precise.T @ precise).numpy()
+    """In double precision, a few rows at a time."""
+    pieces = (vectors[rows].astype(np.float64) for rows in row_batches(len(vectors), 4096))
+    return sum((piece.T @ piece for piece in pieces), np.zeros((vectors.shape[1],) * 2))
 
 
 def orthonormaliser(gram_matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,6 +39,8 @@ def dots_at(pattern: csr_array, left: np.ndarray, right: np.ndarray) -> np.ndarr
     return torch.sparse.sampled_addmm(as_tensor(pattern), *vectors, beta=0).values().numpy()
 
 
-def times(vectors: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """In torch, so that one library's thread pool does all the dense work."""
-    return (torch.from_numpy(vectors) @ torch.from_numpy(matrix)).numpy()
+def all_dots(left: np.ndarray, right: np.ndarray, device: torch.device) -> torch.Tensor:
+    """`left @ right.T`. On a CPU, NumPy's BLAS is up to twice as fast as torch's."""
+    if device.type == "cpu":
+        return torch.from_numpy(left @ right.T)
+    return torch.from_numpy(left).to(device) @ torch.from_numpy(right).to(device).T

@@ -22,7 +22,7 @@ EDGES_PER_USER = 8
 
 Tables = dict[str, pa.Table]
 Task = Callable[[int, Tables], Iterable[pa.RecordBatch]]
-Program = Callable[[Blocks[Tables]], Mapping[str, Any]]
+Program = Callable[[Blocks[Tables]], Iterable[tuple[str, Any]]]
 
 
 def block_count(edges: int, users: int) -> int:
@@ -40,21 +40,21 @@ class Layout:
         return F.pmod(F.xxhash64(user), F.lit(self.count)).cast("int")
 
     def run(self, program: Program, tables: Mapping[str, DataFrame]) -> DataFrame:
-        """The parts that `program` returns: those that are `Blocks` by block, the rest shared.
+        """The parts that `program` yields: those that are `Blocks` by block, the rest shared.
 
         Each table needs a `user_id`, which picks its rows' block.
         """
         if self.count == 1:  # nothing to shuffle, so every step runs in one task
 
             def whole_program(_: int, inputs: Tables) -> Iterator[pa.RecordBatch]:
-                for name, value in program(LocalBlocks([inputs])).items():
+                for name, value in program(LocalBlocks([inputs])):
                     if isinstance(value, Blocks):
                         yield from parts.as_batches(parts.cut(name, 0, value.collect()[0]))
                     else:
                         yield from parts.as_batches(parts.cut(name, parts.SHARED, value))
 
             return self.in_tasks(whole_program, tables, parts.SCHEMA)
-        results = program(self._as_blocks(tables))
+        results = dict(program(self._as_blocks(tables)))
         pieces = [self._pieces(name, value) for name, value in results.items()]
         frame = self.spark.createDataFrame(self.spark.sparkContext.union(pieces), parts.SCHEMA)
         frame._blocks = results  # type: ignore[attr-defined]  # keeps them stored until written

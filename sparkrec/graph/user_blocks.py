@@ -60,7 +60,9 @@ class Graph:
     items: Ids
     item_hashes: np.ndarray
     blocks: Blocks[UserBlock]
-    has_trust: bool
+    user_count: int
+    rating_count: int
+    trust_count: int
 
     def from_trustees(self, values: Blocks[Any]) -> Blocks[Any]:
         """Give each block its trustees' rows of a dense or sparse [users, columns] matrix."""
@@ -128,8 +130,8 @@ def build_graph(tables: Blocks[dict[str, pa.Table]], new_items: pa.Array, seed: 
     item_hashes = items.hashes(seed)
     trustees = tables.map(trustees_by_block)
     blocks = tables.map(assemble, trustees, trustees.exchange(list, list))
-    (trust_edges,) = blocks.sum(lambda block: [np.array([block.trusts.nnz])])
-    return Graph(items, item_hashes, blocks, has_trust=bool(trust_edges[0]))
+    (counts,) = blocks.sum(lambda b: [np.array([b.users.unknown, b.rated.nnz, b.trusts.nnz])])
+    return Graph(items, item_hashes, blocks, *counts.tolist())
 
 
 def _weights(

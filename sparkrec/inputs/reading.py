@@ -159,8 +159,17 @@ def _split(
 
 
 def _placed(files: DataFrame) -> DataFrame:
-    start = F.col("_metadata.file_path"), F.col("_metadata.file_block_start")
-    return files.withColumn(PLACE, F.struct(*start, F.monotonically_increasing_id().alias("row")))
+    """A file's splits are numbered in order, but several files are not."""
+    if len(files.inputFiles()) == 1:
+        return files.withColumn(PLACE, _place(F.lit(""), F.lit(0)))
+    return files.withColumn(
+        PLACE, _place(F.col("_metadata.file_path"), F.col("_metadata.file_block_start"))
+    )
+
+
+def _place(file: Column, start: Column) -> Column:
+    row = F.monotonically_increasing_id()
+    return F.struct(file.alias("file"), start.cast("long").alias("start"), row.alias("row"))
 
 
 def _renamed(frame: DataFrame, kind: Kind, names: list[str], places: dict[str, int]) -> DataFrame:
@@ -172,12 +181,7 @@ def _renamed(frame: DataFrame, kind: Kind, names: list[str], places: dict[str, i
             if name and name.lower() not in map(str.lower, columns):
                 columns[name] = cell
     damaged = F.col(DAMAGED) if DAMAGED in frame.columns else F.lit(None).cast("string")
-    in_order = F.struct(
-        F.lit("").alias("file_path"),
-        F.lit(0).cast("long").alias("file_block_start"),
-        F.monotonically_increasing_id().alias("row"),
-    )
-    place = F.col(PLACE) if PLACE in frame.columns else in_order
+    place = F.col(PLACE) if PLACE in frame.columns else _place(F.lit(""), F.lit(0))
     named = (column.alias(name) for name, column in columns.items())
     return frame.select(*named, damaged.alias(DAMAGED), place.alias(PLACE))
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.directions import dots_at, gram, orthonormaliser, times
+from sparkrec.graph.directions import dots_at, gram, orthonormaliser
 from sparkrec.graph.ids import random_signs
 from sparkrec.graph.sparse import column_counts, keep_entries, scaled
 from sparkrec.graph.user_blocks import Graph, UserBlock
@@ -80,7 +80,7 @@ def strongest_directions(graph: Graph, matrices: Blocks[list[csr_array]]) -> Agr
         sums = normalised.sum(
             lambda own: list(in_threads(lambda v: own[v].T @ (own[v] @ items[v]), range(len(own))))
         )
-        return [times(each, orthonormaliser(gram(each))[0]) for each in sums]
+        return [each @ orthonormaliser(gram(each))[0] for each in sums]
 
     normalised = matrices.map(normalise)
     items = [random_signs(graph.item_hashes, DIMENSIONS)] * len(counts)

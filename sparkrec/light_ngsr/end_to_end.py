@@ -18,7 +18,7 @@ from sparkrec.training.loop import Schedule, Trainer, train
 from sparkrec.training.networks import Tower, weights_of
 from sparkrec.training.shards import Shard
 
-SCHEDULE = Schedule(epochs=20, patience=1, batch_size=16384, learning_rate=0.003, weight_decay=2e-5)
+SCHEDULE = Schedule(epochs=20, patience=3, batch_size=16384, learning_rate=0.003, weight_decay=2e-5)
 FIRST_SPREAD = 0.01
 
 

@@ -117,7 +117,7 @@ class Prepared:
         types = self.history.id_types
         ids = ", ".join(f"{name} {kind.simpleString()}" for name, kind in types.items())
         return self.layout.serve(
-            deferred(TASKS, "layer_zero_rows"), parts, {}, f"{ids}, embedding array<float>"
+            deferred(TASKS, "layer_zero_rows"), parts, {}, f"{ids}, vector binary"
         ).frame()
 
     def _rating_metrics(self, summary: dict[str, Any]) -> dict[str, Any]:

@@ -22,8 +22,7 @@ class Timeline:
 
 def measure_timeline(graph: Graph) -> Timeline | None:
     """None unless most ratings have a time, and the times tell old from new."""
-    (counts,) = graph.blocks.sum(lambda block: [np.array([block.rated.nnz])])
-    share = 100_000 / counts[0]
+    share = 100_000 / graph.rating_count
     sample = graph.blocks.map(lambda block: block.times[uniform(block.hashes, 10) < share])
     times = np.concatenate(sample.collect())
     if np.isnan(times).mean() > 0.5:

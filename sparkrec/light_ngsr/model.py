@@ -156,7 +156,9 @@ class LightNGSRModel:
         if not self._stored:
             self._stored = [self._stage("propagate", "for_serving")]
         if (layer_zero := self.learned.layer_zero) is not None and len(self._stored) == 1:
-            self._stored.append(self._stage("propagate layer 0", "propagate_learned", layer_zero=layer_zero))
+            self._stored.append(
+                self._stage("propagate layer 0", "propagate_learned", layer_zero=layer_zero)
+            )
         return self._stored
 
     def _typed(self, name: str, frame: DataFrame) -> DataFrame:

@@ -23,7 +23,8 @@ OUTPUTS = {
         "user_id {user_id}, item_id {item_id}, predicted_rating double", _RATING_PARTS, asks="pairs"
     ),
     "similar_items": Output(
-        "item_id {item_id}, similar_item_id {item_id}, rank int, score float", ("items", "list_items")
+        "item_id {item_id}, similar_item_id {item_id}, rank int, score float",
+        ("items", "list_items"),
     ),
     "user_embeddings": Output("user_id {user_id}, embedding array<float>", ("users", "list_users")),
     "item_embeddings": Output("item_id {item_id}, embedding array<float>", ("items", "list_items")),

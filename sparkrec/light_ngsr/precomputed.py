@@ -24,7 +24,7 @@ from sparkrec.training.shards import Shard
 FOLDS = 5
 HIDDEN = (64, 32, 16)
 STRONGEST = (4, 6, 18)  # the factorisation's two offsets, and its strongest 2, 4 and 16 directions
-SCHEDULE = Schedule(epochs=30, patience=2, batch_size=2048, learning_rate=0.003, weight_decay=1e-5)
+SCHEDULE = Schedule(epochs=30, patience=2, batch_size=4096, learning_rate=0.006, weight_decay=1e-5)
 
 
 def folds(block: UserBlock) -> np.ndarray:

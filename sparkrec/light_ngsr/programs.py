@@ -9,8 +9,7 @@
 | graph                    | the whole adjacency, for `end_to_end`             |
 """
 
-from collections import ChainMap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import call
 from typing import Any
 
@@ -31,25 +30,30 @@ from sparkrec.light_ngsr.settings import Settings
 from sparkrec.light_ngsr.sources import build_sources
 from sparkrec.lists.lessons import make_lessons
 from sparkrec.lists.settings import POOL_SIZES
+from sparkrec.lists.sources.taste import supported_dimensions
 from sparkrec.runtime.parts import SUMMARY, Separate
 from sparkrec.runtime.threads import in_threads
 from sparkrec.training.shards import in_chunks
 
 Tables = Blocks[dict[str, pa.Table]]
 Parts = dict[str, Any]
+Named = Iterable[tuple[str, Any]]
 
 
-def for_training(tables: Tables, new_items: pa.Array, settings: Settings) -> Parts:
+def for_training(tables: Tables, new_items: pa.Array, settings: Settings) -> Named:
     graph = build_graph(tables, new_items, settings.seed)
     scale, timeline = measure_scale(graph, settings.ratings.scale), measure_timeline(graph)
     offsets = fit_offsets(graph, scale, graph.blocks.map(precomputed.cross_fitted))
+    rated_items = int(np.count_nonzero(offsets.item_counts[:, 0]))
     design = Design(
         seed=settings.seed,
         mode=settings.light_ngsr.mode,
         layers=settings.light_ngsr.layers,
-        taste_dimensions=settings.light_ngsr.taste_dimensions,
+        taste_dimensions=supported_dimensions(
+            settings.light_ngsr.taste_dimensions, graph.user_count, rated_items
+        ),
         scale=scale,
-        trust=graph.has_trust,
+        trust=graph.trust_count > 0,
         agreement=scale.low < scale.high and is_worthwhile(graph, offsets, version=1),
         half_life=timeline.half_life if timeline else None,
     )
@@ -70,13 +74,13 @@ def for_training(tables: Tables, new_items: pa.Array, settings: Settings) -> Par
         return {"examples": examples} | _for_head(users, items)
 
     return _all_of(
-        lambda: {"lessons": _lessons(graph, design, timeline).map(_dealt)},
         lambda: _for_lists(graph, design, timeline, agreement),
+        lambda: {"lessons": ranker_lessons(graph, design, timeline).map(_dealt)},
         for_rater,
     )
 
 
-def for_serving(tables: Tables, new_items: pa.Array, design: Design) -> Parts:
+def for_serving(tables: Tables, new_items: pa.Array, design: Design) -> Named:
     """The same parts for a trained model, less what only training needs."""
     graph = build_graph(tables, new_items, design.seed)
     offsets = _offsets_of(graph, design, graph.blocks.map(_everything))
@@ -92,11 +96,13 @@ def for_serving(tables: Tables, new_items: pa.Array, design: Design) -> Parts:
     return _all_of(lambda: _for_lists(graph, design, measure_timeline(graph), agreement), for_rater)
 
 
-def propagate_learned(tables: Tables, new_items: pa.Array, design: Design) -> Parts:
+def propagate_learned(tables: Tables, new_items: pa.Array, design: Design) -> Named:
     """`end_to_end`'s final vectors. Users and items that it never trained on start from zero."""
     graph = build_graph(tables, new_items, design.seed)
     ((block, learned),) = graph.blocks.map(lambda b, t: (b, t["layer_zero"]), tables).collect()
-    vectors = np.array(learned["embedding"].combine_chunks().flatten()).reshape(len(learned), -1)
+    vectors = np.frombuffer(b"".join(learned["vector"].to_pylist()), "<f4").reshape(
+        len(learned), -1
+    )
 
     def layer_zero(ids: Any, name: str) -> np.ndarray:
         placed = np.zeros((len(ids), vectors.shape[1]), np.float32)
@@ -106,12 +112,12 @@ def propagate_learned(tables: Tables, new_items: pa.Array, design: Design) -> Pa
 
     first_users = graph.blocks.map(lambda _: layer_zero(block.users, "user_id"))
     users, items = propagate(graph, first_users, layer_zero(graph.items, "item_id"), design.layers)
-    return {"rated_users": users, "rated_items": items, SUMMARY: None}
+    return {"rated_users": users, "rated_items": items, SUMMARY: None}.items()
 
 
-def _all_of(*branches: Callable[[], Parts]) -> Parts:
+def _all_of(*branches: Callable[[], Parts]) -> Named:
     """Independent branches, which share out the threads of a program that runs in one task."""
-    return dict(ChainMap(*in_threads(call, branches)))
+    return (named for parts in in_threads(call, branches) for named in parts.items())
 
 
 def _for_head(users: Blocks[precomputed.Nodes], items: precomputed.Nodes) -> Parts:
@@ -126,17 +132,16 @@ def _for_lists(
 ) -> Parts:
     now = timeline.newest if timeline else 0
     items, users = build_sources(graph, design, graph.blocks.map(_everything), now, agreement)
-    (people,) = graph.blocks.sum(lambda block: [np.array([block.users.unknown])])
     return {
         "users": graph.blocks.map(lambda block: block.users),
         "items": graph.items,
         "list_users": users,
         "list_items": items,
-        SUMMARY: {"design": design, "users": int(people[0]), "items": graph.items.unknown},
+        SUMMARY: {"design": design, "users": graph.user_count, "items": graph.items.unknown},
     }
 
 
-def _lessons(graph: Graph, design: Design, timeline: Timeline | None) -> Blocks[np.ndarray]:
+def ranker_lessons(graph: Graph, design: Design, timeline: Timeline | None) -> Blocks[np.ndarray]:
     visible = graph.blocks.map(lambda block: ~hidden_slice(block, timeline))
     agreement = (
         fit_agreement(graph, _offsets_of(graph, design, visible)) if design.agreement else None

@@ -10,6 +10,7 @@ from sparkrec.graph.sparse import column_counts, keep_entries
 from sparkrec.graph.user_blocks import Graph, UserBlock
 from sparkrec.light_ngsr.agreement import Agreement
 from sparkrec.light_ngsr.design import Design
+from sparkrec.light_ngsr.factorisation import USER_OFFSET
 from sparkrec.lists.candidates import ItemSide, UserSide, bundle
 from sparkrec.lists.sources import Built, Evidence
 from sparkrec.lists.sources.neighbours import build_neighbours
@@ -63,7 +64,9 @@ def build_sources(
     if design.half_life:
         built.append(build_popularity(events(heat), TRENDING))
     if agreement:
-        built.append((Opinion(agreement.items[0]), agreement.users.map(lambda own: own[0])))
+        about_items = np.s_[:, USER_OFFSET + 1 :]
+        opinion = Opinion(agreement.items[0][about_items])
+        built.append((opinion, agreement.users.map(lambda own: own[0][about_items])))
 
     def user_facts(
         block: UserBlock, own: csr_array, likes: csr_array, rated: csr_array

@@ -63,7 +63,7 @@ def layer_zero_rows(parts: Parts, inputs: Tables) -> Batches:
             {
                 "user_id": users.name(np.where(nodes < users.unknown, nodes, -1)),
                 "item_id": items.name(nodes - len(users)),
-                "embedding": tables.as_lists(parts["layer_zero"][nodes]),
+                "vector": [row.tobytes() for row in parts["layer_zero"][nodes].astype("<f4")],
             }
         )
 
@@ -119,12 +119,18 @@ class Server:
 
     def user_embeddings(self, parts: Parts, inputs: Tables) -> Batches:
         return tables.embedding_rows(
-            "user_id", parts["users"], parts["list_users"].sources[TASTE].vectors
+            "user_id",
+            parts["users"],
+            parts["list_users"].sources[TASTE].vectors,
+            self.settings.light_ngsr.taste_dimensions,
         )
 
     def item_embeddings(self, parts: Parts, inputs: Tables) -> Batches:
         return tables.embedding_rows(
-            "item_id", parts["items"], parts["list_items"].sources[TASTE].vectors
+            "item_id",
+            parts["items"],
+            parts["list_items"].sources[TASTE].vectors,
+            self.settings.light_ngsr.taste_dimensions,
         )
 
     def _rate(self, parts: Parts, device: torch.device) -> Callable[..., np.ndarray]:

@@ -59,7 +59,7 @@ def apply_rules(
 
 def _condition(catalogue: DataFrame, key: str, sql: str) -> Column:
     try:
-        condition = F.expr(sql)
+        condition = F.expr(f"({sql}\n)")  # or a stray last word would be taken for an alias
         catalogue.where(condition)  # Spark checks the columns and types here
     except PySparkException as error:
         problem = first_line(error).split(" SQLSTATE")[0]

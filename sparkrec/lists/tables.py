@@ -90,11 +90,12 @@ def similar_item_rows(items: Ids, table: csr_array, shelf: Shelf) -> Iterator[pa
         )
 
 
-def embedding_rows(name: str, ids: Ids, vectors: np.ndarray) -> Iterator[pa.RecordBatch]:
+def embedding_rows(
+    name: str, ids: Ids, vectors: np.ndarray, width: int
+) -> Iterator[pa.RecordBatch]:
+    """Padded with zeros to `width`, so that the table's shape does not follow the data's size."""
     for part in row_batches(ids.unknown, 1 << 13):
-        yield pa.record_batch({name: ids.values[part], "embedding": as_lists(vectors[part])})
-
-
-def as_lists(vectors: np.ndarray) -> pa.Array:
-    starts = np.arange(len(vectors) + 1, dtype=np.int32) * vectors.shape[1]
-    return pa.ListArray.from_arrays(starts, vectors.astype(np.float32, copy=False).ravel())
+        padded = np.pad(vectors[part], [(0, 0), (0, width - vectors.shape[1])])
+        starts = np.arange(len(padded) + 1, dtype=np.int32) * width
+        embedding = pa.ListArray.from_arrays(starts, padded.ravel())
+        yield pa.record_batch({name: ids.values[part], "embedding": embedding})

@@ -18,15 +18,17 @@ def write_block(
     draft = folder / f".{uuid.uuid4().hex}.tmp"  # readers skip names that start with a dot
     repetitive = [name for name in schema.names if name in ("reason", "run_id", "rank")]
     rows, waiting = 0, schema.empty_table()
-    with draft.open("wb") as file:
-        with pq.ParquetWriter(file, schema, use_dictionary=repetitive) as writer:
-            for batch in batches:
-                columns = [*batch.columns, pa.repeat(run_id, len(batch))]
-                waiting = pa.concat_tables([waiting, pa.table(columns, schema=schema)])
-                rows += len(batch)
-                if waiting.nbytes > ROW_GROUP_BYTES:
-                    writer.write_table(waiting)
-                    waiting = schema.empty_table()
-            writer.write_table(waiting)
+    with (
+        draft.open("wb") as file,
+        pq.ParquetWriter(file, schema, use_dictionary=repetitive) as writer,
+    ):
+        for batch in batches:
+            columns = [*batch.columns, pa.repeat(run_id, len(batch))]
+            waiting = pa.concat_tables([waiting, pa.table(columns, schema=schema)])
+            rows += len(batch)
+            if waiting.nbytes > ROW_GROUP_BYTES:
+                writer.write_table(waiting)
+                waiting = schema.empty_table()
+        writer.write_table(waiting)
     draft.replace(folder / f"part-{block:05}.parquet")
     return rows

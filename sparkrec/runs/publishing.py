@@ -30,8 +30,13 @@ def publish(
     with progress.stage("make lists"):
         tables: dict[str, Served | DataFrame | str] = {
             "recommendations": model.table("recommendations", history.frame("users")),
-            "predictions": model.schema("predictions") if pairs is None else model.table("predictions", pairs),
-            **{name: model.table(name) for name in ("item_embeddings", "user_embeddings", "similar_items")},
+            "predictions": model.schema("predictions")
+            if pairs is None
+            else model.table("predictions", pairs),
+            **{
+                name: model.table(name)
+                for name in ("item_embeddings", "user_embeddings", "similar_items")
+            },
             "rejected": reduce(DataFrame.union, rejected) if rejected else REJECTED_SCHEMA,
         }
         writes = [partial(run.write, name, table) for name, table in tables.items()]

@@ -28,27 +28,40 @@ ONE_MACHINE = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
-    "spark.python.daemon.module": "sparkrec.cli.daemon",
+    "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
+    "spark.python.unix.domain.socket.enabled": "true",  # TCP's delays add up over many small tasks
+    # Workers reuse the memory of freed arrays; asking the kernel for it again is slow.
+    "spark.executorEnv.MALLOC_ARENA_MAX": "1",
+    "spark.executorEnv.MALLOC_MMAP_MAX_": "0",
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(1 << 30),
 }
 
 
 @contextmanager
-def job_session(name: str) -> Iterator[SparkSession]:
-    """Start Spark quietly, with our defaults wherever the user set nothing."""
+def job_session(
+    name: str, daemon: str | None = None, small: bool = False
+) -> Iterator[SparkSession]:
+    """Start Spark quietly, with our defaults wherever the user set nothing.
+
+    On one machine, Python workers fork from the module `daemon`, and a `small` job's JVM is told
+    not to optimise.
+    """
     if active := SparkSession.getActiveSession():
         yield active
         return
     conf = _launch_jvm()
-    for key, value in _defaults(conf).items():
+    local = is_local(conf.get("spark.master", "local[*]"))
+    for key, value in (DEFAULTS | ONE_MACHINE if local else DEFAULTS).items():
         conf.setIfMissing(key, value)
+    if local and daemon:
+        conf.setIfMissing("spark.python.daemon.module", daemon)
+    if local and small:
+        warm_up.compile_lightly()
     if not conf.contains("spark.log.level"):
         _silence_jvm(conf)
-    warm = is_local(conf.get("spark.master", "local[*]"))
-    if warm and not os.environ.get("NOC"):
-        warm_up.compile_lightly()
     spark = SparkSession.builder.config(conf=conf).appName(_app_name(conf, name)).getOrCreate()
     try:
-        if warm:
+        if local and daemon:
             warm_up.start_python_workers(spark)
         yield spark
     finally:
@@ -94,10 +107,7 @@ def _launch_jvm() -> SparkConf:
 
 @contextmanager
 def _stderr_muted() -> Iterator[None]:
-    """A JVM started here inherits the muted stream; SPARK_PRINT_LAUNCH_COMMAND keeps it."""
-    if os.environ.get("SPARK_PRINT_LAUNCH_COMMAND"):
-        yield
-        return
+    """A JVM started here inherits the muted stream. For its logs, use spark-submit."""
     original, muted = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     os.dup2(muted, 2)
     try:
@@ -116,13 +126,6 @@ def _silence_jvm(conf: SparkConf) -> None:
     java.System.setErr(nowhere)
     java.System.setOut(nowhere)
     conf.set("spark.log.level", "OFF")
-
-
-def _defaults(conf: SparkConf) -> dict[str, str]:
-    if not is_local(conf.get("spark.master", "local[*]")):
-        return DEFAULTS
-    cores = os.cpu_count() or 1
-    return DEFAULTS | ONE_MACHINE | {"spark.sql.shuffle.partitions": str(4 * cores)}
 
 
 def is_local(master: str) -> bool:

@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from itertools import islice
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 A = TypeVar("A")
 B = TypeVar("B")
 
@@ -17,7 +19,8 @@ _threads = ContextVar("threads", default=1)
 def using_threads(count: int) -> Iterator[None]:
     previous = _threads.set(count)
     try:
-        yield
+        with threadpool_limits(1):  # our threads take the place of the libraries' own
+            yield
     finally:
         _threads.reset(previous)
 

@@ -2,20 +2,35 @@
 
 import tempfile
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
+from py4j.protocol import Py4JError
 from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
-# A small job ends before the JVM's optimising compiler has paid for the core that it takes.
-QUICK_COMPILER_SECONDS = 60
+SMALL_BYTES = 32 << 20
 _SKIP_C2 = '[{match: "*.*", c2: {Exclude: true}}]'
 
 
+def is_small(paths: Iterable[str]) -> bool:
+    """Whether these are all plain local files or folders, and small ones."""
+    files = (file for path in map(Path, paths) for file in chain([path], path.rglob("*")))
+    try:
+        return all(total <= SMALL_BYTES for total in accumulate(f.stat().st_size for f in files))
+    except OSError:
+        return False
+
+
 def compile_lightly() -> None:
-    with tempfile.TemporaryDirectory() as folder:
+    """A small job ends before HotSpot's optimising compiler has paid for the core that it takes.
+
+    spark-submit has started the JVM by now, so this cannot be a flag. It cannot be undone either.
+    """
+    with tempfile.TemporaryDirectory() as folder, suppress(Py4JError):  # other JVMs lack it
         directives = Path(folder, "directives.json")
         directives.write_text(_SKIP_C2)
         _diagnostic_command("compilerDirectivesAdd", str(directives))

@@ -4,11 +4,10 @@ directions remain. That is a truncated SVD of the users x (items, trustees) matr
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy.sparse import csr_array
 
 from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.directions import dots_at, gram, orthonormaliser, times
+from sparkrec.graph.directions import all_dots, dots_at, gram, orthonormaliser
 from sparkrec.graph.ids import random_signs
 from sparkrec.graph.sparse import scaled, with_values
 from sparkrec.graph.user_blocks import UserBlock
@@ -16,7 +15,7 @@ from sparkrec.lists.scores import Batch, PoolScores
 from sparkrec.lists.sources import Evidence, Role, strongest_entries
 
 ROUNDS = 5
-BROADEST = 24  # the strongest directions, which the ranker also sees on their own
+NODES_PER_DIRECTION = 16
 DAMPING = 20  # added to each degree; without it, rare items take over the strongest directions
 TRUST_WEIGHT = 0.7
 
@@ -35,14 +34,15 @@ class Taste:
 
     def scores(self, users: TasteOfUsers, batch: Batch) -> PoolScores:
         own, pool = users.vectors[batch.users], self.vectors[batch.shelf.pool]
-        values = torch.from_numpy(own).to(batch.device) @ torch.from_numpy(pool).to(batch.device).T
+        values = all_dots(own, pool, batch.device)
 
         def elsewhere(rows: np.ndarray, items: np.ndarray) -> np.ndarray:
             return np.vecdot(users.vectors[rows], self.vectors[items])
 
         def signals(items: np.ndarray, scores: np.ndarray) -> list[np.ndarray]:
             cosine = scores / (_lengths(own)[:, None] * self.lengths[items] + 1e-12)
-            return [cosine, np.vecdot(own[:, None, :BROADEST], self.vectors[items, :BROADEST])]
+            broad = own.shape[1] // 5 + 1  # the strongest directions alone give the broad taste
+            return [cosine, np.vecdot(own[:, None, :broad], self.vectors[items, :broad])]
 
         return PoolScores(batch, values, elsewhere, signals)
 
@@ -59,6 +59,11 @@ class Directions:
     items: np.ndarray
     trustees: Blocks[np.ndarray]  # a row for every user of the block
     strength: np.ndarray  # squared singular values
+
+
+def supported_dimensions(wanted: int, users: int, items: int) -> int:
+    """With nearly as many directions as items, the vectors would merely repeat the ratings."""
+    return min(wanted, max(4, min(users, items) // NODES_PER_DIRECTION))
 
 
 def build_taste(
@@ -96,9 +101,7 @@ def build_taste(
         )
         items -= shift * now.items
         basis, lengths = orthonormaliser(gram(items) + trustee_gram)
-        return Directions(
-            times(items, basis), trustees.map(lambda t: times(t, basis)), lengths + shift
-        )
+        return Directions(items @ basis, trustees.map(lambda own: own @ basis), lengths + shift)
 
     size = np.float32(1 / np.sqrt(len(item_scale)))
     now = Directions(

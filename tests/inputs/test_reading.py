@@ -1,0 +1,178 @@
+import gzip
+from datetime import UTC, datetime
+
+import pandas as pd
+import pytest
+from pyspark.sql import functions as F
+from pyspark.sql.types import LongType
+
+from sparkrec import InputError
+from sparkrec.inputs.cleaning import clean
+from sparkrec.inputs.kinds import KINDS
+from sparkrec.inputs.parsing import id_types
+from sparkrec.inputs.reading import read_input
+from sparkrec.light_ngsr.settings import Settings
+from sparkrec.runtime.stages import Stages
+
+ROWS = [("007", "a1", 4.5), ("7", "b2", 3.0), ("8", "a1", 1.0)]
+CLEAN = "user_id,item_id,rating\n007,a1,4.5\n7,b2,3\n8,a1,1\n"
+
+
+@pytest.fixture
+def load(spark, tmp_path):
+    def load(content, kind="ratings", name="my input.txt", types=None, **changes):
+        if content is not None:
+            (tmp_path / name).write_bytes(
+                content if isinstance(content, bytes) else content.encode()
+            )
+        settings = Settings().updated({kind: changes}).of_input(kind)
+        found = read_input(spark, KINDS[kind], str(tmp_path / name), settings)
+        types = types or dict.fromkeys(["user_id", "item_id"], found.frame.schema[0].dataType)
+        return clean(
+            [found], id_types(found) if kind == "ratings" else types, settings, Stages(), ""
+        )
+
+    return load
+
+
+def rows(cleaned, width=3):
+    return sorted(tuple(row)[:width] for row in cleaned.frame.collect())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "\ufeff007,a1,4.5\n7,b2,3\n8,a1,1",
+        "007::a1::4.5\n7::b2::3\n8::a1::1\n",
+        " 007 a1   4.5\n 7 b2 3 \n\n 8 a1 1\n",
+        "007;a1;4,5\n7;b2;3\n8;a1;1\n",
+        '"Rating","movieId","USERID"\n"4,5","a1","007"\n"3","b2","7"\n"1","a1","8"\n',
+        "Ratings export, 2026\n\n" + CLEAN.replace("\n7", "\n,,\n\n7"),
+        "Ratings export,,\n,,\n" + CLEAN,
+        'user,item,stars,review\n007,a1,4.5,"two\nlines, ""quoted"""\n7,b2,3,\n8,a1,1,ok\n',
+        "".join(f'{{"userId": "{u}", "item_id": "{i}", "rating": {r}}}\n' for u, i, r in ROWS),
+    ],
+)
+def test_files_as_people_save_them_give_the_same_rows(load, content):
+    cleaned = load(content)
+    assert rows(cleaned) == ROWS
+    assert cleaned.report["read"] == 3
+
+
+def test_gzip_parquet_folders_globs_and_tables_give_the_same_rows(spark, load, tmp_path):
+    assert rows(load(gzip.compress(CLEAN.encode()), name="r.csv.gz")) == ROWS
+    frame = pd.DataFrame(ROWS, columns=["user_id", "item_id", "rating"])
+    assert rows(load(frame.to_parquet(), name="r.parquet")) == ROWS
+    for day, part in enumerate((frame[:1], frame[1:])):
+        (tmp_path / f"days/day={day}").mkdir(parents=True)
+        part.to_csv(tmp_path / f"days/day={day}/r.csv", index=False)
+    assert rows(load(None, name="days")) == rows(load(None, name="days/*/r.csv")) == ROWS
+    spark.createDataFrame(frame).createOrReplaceTempView("rated")
+    assert read_input(spark, KINDS["ratings"], "table:rated", Settings().ratings).frame.count() == 3
+
+
+def test_settings_decide_what_a_guess_cannot(load):
+    wide = "007 a1 9 9 4.5 0\n7 b2 9 9 3 0\n8 a1 9 9 1 0\n"
+    assert rows(load(wide, columns={"rating": 5})) == ROWS
+    named = CLEAN.replace("user_id,item_id", "who,sku")
+    assert rows(load(named, columns={"user_id": "who", "item_id": "SKU"})) == ROWS
+    for encoding in ("iso-8859-1", "utf-16"):
+        assert (
+            rows(load(CLEAN.replace("b2", "é2").encode(encoding), encoding=encoding))[1][1] == "é2"
+        )
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "does not exist"),
+        ("", "is empty"),
+        ("user_id,item_id,rating\n", "is empty"),
+        (
+            "customer,sku,stars\n1,2,3\n",
+            "no column for item_id. Its columns are: customer, sku, stars",
+        ),
+        ("1,2\n3,4\n", "no column for rating"),
+        ("1 2 3 4 5 6\n" * 3, r"ratings\.columns\.rating="),
+        (CLEAN.replace("b2", "é2").encode("iso-8859-1"), r"ratings\.encoding"),
+        (CLEAN + "9,c3,great\n", "1 unusable rows out of 4.*not a finite number.*great"),
+        (
+            "user,item,rating,date\n1,2,3,03/04/2026\n",
+            r"d/M/yyyy or M/d/yyyy.*\n.*timestamp_format",
+        ),
+    ],
+)
+def test_a_bad_or_ambiguous_file_names_its_cause(load, content, message):
+    with pytest.raises(InputError, match=message):
+        load(content)
+
+
+def test_a_gzip_file_that_is_cut_short_is_refused(load):
+    whole = gzip.compress((CLEAN + "".join(f"{n},{n * n},3\n" for n in range(50_000))).encode())
+    with pytest.raises(InputError, match="damaged or cut short"):
+        load(whole[:-9000], name="r.csv.gz")
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "1774445400", "1774445400000", "2026-03-25 13:30", "2026-03-25T14:30:00+01:00",
+        "25/03/2026 13:30", "3/25/2026 1:30 PM", "25.03.2026 13:30:00", "2026/03/25 13:30",
+        "25 Mar 2026 13:30",
+    ],
+)  # fmt: skip
+def test_a_time_is_the_same_however_it_is_spelled(load, spelling):
+    cleaned = load(f"user;item;rating;timestamp\n1;2;3;{spelling}\n")
+    assert cleaned.facts["newest"] == datetime(2026, 3, 25, 13, 30, tzinfo=UTC).timestamp()
+
+
+def test_every_row_is_used_merged_or_rejected_and_the_newest_rating_wins(load):
+    lines = [
+        "1,a,5,200",
+        "1,a,1,100",
+        "1,a,oops,300",
+        "2,a,2,",
+        "2,a,3",
+        ",a,3,1",
+        "3,a,NaN,1",
+        "3,b,9,1",
+        "3,c,4,soon",
+        "3,d,4,1,extra",
+    ]
+    cleaned = load("user,item,rating,time\n" + "\n".join(lines), scale=[1, 5], max_rejected_share=1)
+    assert rows(cleaned) == [("1", "a", 5), ("2", "a", 3)]
+    assert [cleaned.report[key] for key in ("read", "used", "merged", "rejected")] == [10, 2, 2, 6]
+    assert sorted(row.cause.split(" (")[0] for row in cleaned.rejected.collect()) == [
+        "empty user_id",
+        "rating is not a finite number",
+        "rating is not a finite number",
+        "rating is outside the scale",
+        "timestamp is unreadable",
+        "unreadable row, or too many columns",
+    ]
+
+
+def test_self_trust_and_withdrawn_trust_are_set_aside(load):
+    cleaned = load("1 2 1\n1 1 1\n2 3 1\n2 3 -1\n3 1 0.5\n", "trust")
+    assert rows(cleaned) == [("1", "2", 1), ("3", "1", 0.5)]
+    assert cleaned.rejected.count() == 2
+
+
+def test_other_inputs_take_the_ratings_id_type_only_without_loss(load):
+    types = dict.fromkeys(["user_id", "item_id"], LongType())
+    cleaned = load("7,1\n007,1\nx,1\n", "pairs", types=types, max_rejected_share=1)
+    assert rows(cleaned) == [(7, 1)]
+
+
+def test_item_columns_get_the_types_that_rules_need(load):
+    cleaned = load(
+        "item_id;Title;In Stock;price;zip\n01;1984;TRUE;9,5;01234\n2;A, b;false;10;99\n", "items"
+    )
+    cheap = cleaned.frame.where(F.expr("`In Stock` AND price < 10")).collect()
+    assert [tuple(row) for row in cheap] == [("01", "1984", True, 9.5, "01234")]

@@ -1,0 +1,80 @@
+"""Data and plain-Python references that several tests share."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from sparkrec.cli.sample import write_sample
+from sparkrec.graph.blocks import LocalBlocks
+from sparkrec.graph.user_blocks import build_graph
+
+KEY = ["user_id", "item_id"]
+
+
+class Sample:
+    """The demo's planted data, with a tenth of the ratings held out."""
+
+    def __init__(self, folder):
+        self.folder, self.pets = folder, write_sample(folder)
+        ratings, self.trust, self.items = (
+            pd.read_csv(folder / f"{name}.csv") for name in ("ratings", "trust", "items")
+        )
+        self.test = ratings.sample(frac=0.1, random_state=0)
+        self.train = ratings.drop(self.test.index)
+        self.genres = self.items.set_index("item_id").genre
+
+    def share_in_pet_genre(self, lists):
+        return (lists.item_id.map(self.genres) == lists.user_id.map(self.pets)).mean()
+
+    def rmse(self, model):
+        predicted = table(model.predict(model.history.spark.createDataFrame(self.test[KEY])))
+        both = self.test.merge(predicted, validate="1:1")
+        assert len(both) == len(self.test)
+        return float(np.sqrt(((both.rating - both.predicted_rating) ** 2).mean()))
+
+
+def table(frame):
+    """A Spark DataFrame in pandas, in a fixed order."""
+    rows = frame.toArrow().to_pandas()
+    order = [name for name in ("user_id", "rank", "item_id") if name in rows]
+    return rows.sort_values(order, ignore_index=True)
+
+
+def local_tables(ratings, trust=(), blocks=1):
+    """Weighted edges for integer ids, worked out in pandas, as blocks in this process."""
+    ratings = pd.DataFrame(ratings, columns=[*KEY, "rating", "seconds"][: np.shape(ratings)[1]])
+    ratings = ratings.assign(seconds=ratings.get("seconds", np.nan)).astype(dict.fromkeys(KEY, int))
+    degrees = [ratings.groupby(name).rating.transform("size") for name in KEY]
+    ratings["weight"] = (degrees[0] * degrees[1]) ** -0.5
+    trust = pd.DataFrame(list(trust), columns=["user_id", "trustee_id"], dtype=int)
+    out = trust.user_id.value_counts()
+    trust["weight"] = (trust.user_id.map(out) * trust.trustee_id.map(out).fillna(1)) ** -0.5
+    trust["trustee_block"] = trust.trustee_id % blocks
+    frames = {"ratings": ratings, "trust": trust}
+    return LocalBlocks(
+        [
+            {
+                name: pa.Table.from_pandas(f[f.user_id % blocks == block])
+                for name, f in frames.items()
+            }
+            for block in range(blocks)
+        ]
+    )
+
+
+NO_ITEMS = pa.array([], pa.int64())
+
+
+def local_graph(ratings, trust=(), blocks=1):
+    return build_graph(local_tables(ratings, trust, blocks), NO_ITEMS, seed=0)
+
+
+def low_rank_ratings(users=400, items=120, each=40, rank=3, noise=0.3, seed=0):
+    """Rows of (user, item, rating), and the full matrix that they are noisy samples of."""
+    random = np.random.default_rng(seed)
+    truth = 3 + random.normal(size=(users, rank)) @ random.normal(size=(rank, items)) / rank**0.5
+    rated = np.argsort(random.random((users, items)) * np.linspace(1, 3, items), axis=1)[:, :each]
+    user, item = np.repeat(np.arange(users), each), rated.ravel()
+    return np.column_stack(
+        [user, item, truth[user, item] + random.normal(0, noise, len(user))]
+    ), truth
