@@ -29,8 +29,12 @@ def orthonormaliser(gram_matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def as_tensor(matrix: csr_array) -> torch.Tensor:
     with warnings.catch_warnings(action="ignore"):  # torch calls its CSR support beta
-        parts = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
-        return torch.sparse_csr_tensor(*parts, size=matrix.shape, check_invariants=False)
+        starts, columns, values = map(
+            torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data)
+        )
+        return torch.sparse_csr_tensor(
+            starts, columns, values, matrix.shape, check_invariants=False
+        )
 
 
 def dots_at(pattern: csr_array, left: np.ndarray, right: np.ndarray) -> np.ndarray:

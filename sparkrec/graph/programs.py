@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -116,24 +117,16 @@ class Layout:
 
     def _as_blocks(self, tables: Mapping[str, DataFrame]) -> SparkBlocks[Tables]:
         def serialise(block: int, inputs: Tables) -> Iterator[pa.RecordBatch]:
-            for name, table in inputs.items():
-                columns = {c: table[c].combine_chunks() for c in table.column_names}
-                yield from parts.as_batches(parts.cut(name, block, columns))
-
-        def restore(pieces: list[tuple[str, int, bytes]]) -> Tables:
-            return {
-                name: pa.table(parts.join(piece[1:] for piece in pieces if piece[0] == name))
-                for name in {piece[0] for piece in pieces}
-            }
+            return parts.as_batches(parts.cut("tables", block, inputs))
 
         rows = self.in_tasks(serialise, tables, parts.SCHEMA).rdd
         keyed = rows.map(lambda row: (row.block, (row.part, row.piece, row.data)))
         threads = threads_per_task(self.spark, self.count)
-        return SparkBlocks(to_partitions(keyed, self.count), restore, threads)
+        return SparkBlocks(to_partitions(keyed, self.count), itemgetter("tables"), threads)
 
     def _pieces(self, name: str, value: Any) -> Any:
         if isinstance(value, SparkBlocks):
-            return value.rdd.flatMap(lambda row: parts.cut(name, row[0], row[1][1]))
+            return value.pieces(name)
         pieces = list(parts.cut(name, parts.SHARED, value))
         return self.spark.sparkContext.parallelize(pieces, len(pieces) // 128 + 1)
 

@@ -15,7 +15,7 @@ def propagate(
         users, items = _next_layer(graph, users, items)
         user_layers.append(users)
         item_total += items
-    user_mean = user_layers[0].map(lambda *each: sum(each) / len(each), *user_layers[1:])
+    user_mean = user_layers[0].map(lambda *each: np.mean(each, axis=0), *user_layers[1:])
     return user_mean, item_total / (layers + 1)
 
 

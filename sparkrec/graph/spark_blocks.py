@@ -1,51 +1,66 @@
 """Blocks as the partitions of an RDD, for data too large for one task."""
 
+import itertools
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from py4j.protocol import Py4JError
 from pyspark import RDD, StorageLevel
-from pyspark.rdd import Partitioner
+from pyspark.core.rdd import Partitioner
 
 from sparkrec.graph.blocks import Blocks
+from sparkrec.runtime import parts
 from sparkrec.runtime.threads import using_threads
 
 T = TypeVar("T")
 R = TypeVar("R")
+Row = tuple[int, tuple[Any, int, bytes]]  # block, and a numbered piece of a named value
+
+_names = itertools.count()
 
 
 def _same(block: int) -> int:
     return block
 
 
-def to_partitions(keyed: RDD, count: int) -> RDD:
-    """Move each `(block, value)` to the partition with the block's number."""
-    return keyed.partitionBy(count, _same)
+def to_partitions(rows: RDD, count: int) -> RDD:
+    """Move each row to the partition with its block's number."""
+    return rows.partitionBy(count, _same)
+
+
+def _as_rows(block: int, name: Any, value: Any) -> Iterator[Row]:
+    """In small pieces, because the JVM would hold a whole value several times over."""
+    return ((block, (name, *piece)) for piece in parts.split(value))
+
+
+def _values_in(rows: Iterable[Row]) -> dict[Any, Any]:
+    return parts.join_named(piece for _, piece in rows)
 
 
 class SparkBlocks(Blocks[T]):
-    """Partition b holds `(b, (name, value))`. Co-partitioned, they combine with no shuffle.
+    """Partition b holds block b's rows. Co-partitioned, blocks combine with no shuffle.
 
     Spark broadcasts what a function refers to, which is how item-sized arrays reach the tasks.
     """
 
     def __init__(
         self,
-        partitions: RDD,
-        compute: Callable[[list[Any]], T],
+        inputs: RDD,
+        compute: Callable[[dict[Any, Any]], T],
         threads: int,
         parents: Sequence["SparkBlocks[Any]"] = (),
     ) -> None:
-        name = self._name = partitions.id(), id(self)
+        """`compute` makes a block's value from the named values in its partition of `inputs`."""
+        name = self.name = next(_names)
 
-        def run(block: int, rows: Any) -> Iterator[tuple[int, Any]]:
+        def run(block: int, rows: Iterable[Row]) -> Iterator[Row]:
             with using_threads(threads):
-                yield block, (name, compute([value for _, value in rows]))
+                return _as_rows(block, name, compute(_values_in(rows)))
 
-        self.count = partitions.getNumPartitions()
-        self.rdd = partitions.mapPartitionsWithIndex(run, preservesPartitioning=True)
+        self.count = inputs.getNumPartitions()
+        self.rdd = inputs.mapPartitionsWithIndex(run, preservesPartitioning=True)
         self.rdd.partitioner = Partitioner(self.count, _same)
         self.rdd.persist(StorageLevel.DISK_ONLY)
         self._threads = threads
@@ -53,8 +68,8 @@ class SparkBlocks(Blocks[T]):
         weakref.finalize(self, _release, self.rdd).atexit = False
 
     def map(self, function: Callable[..., R], *others: Blocks[Any]) -> "SparkBlocks[R]":
-        operands, partitions, call = self._combine(function, others)
-        return SparkBlocks(partitions, call, self._threads, operands)
+        operands, inputs, call = self._combine(function, others)
+        return SparkBlocks(inputs, call, self._threads, operands)
 
     def exchange(
         self,
@@ -62,39 +77,42 @@ class SparkBlocks(Blocks[T]):
         receive: Callable[[list[Any]], R],
         *others: Blocks[Any],
     ) -> "SparkBlocks[R]":
-        operands, partitions, call = self._combine(send, others)
+        operands, inputs, call = self._combine(send, others)
         threads = self._threads
 
-        def post(sender: int, rows: Any) -> Iterator[tuple[int, Any]]:
+        def post(sender: int, rows: Iterable[Row]) -> Iterator[Row]:
             with using_threads(threads):
-                messages = call([value for _, value in rows])
-            return ((block, (sender, message)) for block, message in enumerate(messages))
+                messages = call(_values_in(rows))
+            for block, message in enumerate(messages):
+                yield from _as_rows(block, sender, message)
 
-        def open_inbox(inbox: list[tuple[int, Any]]) -> R:
-            return receive([message for _, message in sorted(inbox, key=lambda pair: pair[0])])
+        def open_inbox(inbox: dict[int, Any]) -> R:
+            return receive([inbox[sender] for sender in sorted(inbox)])
 
-        inboxes = to_partitions(partitions.mapPartitionsWithIndex(post), self.count)
+        inboxes = to_partitions(inputs.mapPartitionsWithIndex(post), self.count)
         return SparkBlocks(inboxes, open_inbox, threads, operands)
 
     def collect(self) -> list[T]:
-        values = [value for _, (_, value) in self.rdd.collect()]
+        by_block = itertools.groupby(self.rdd.collect(), key=lambda row: row[0])
         self._forget_parents()
-        return values
+        return [_values_in(rows)[self.name] for _, rows in by_block]
+
+    def pieces(self, part: str) -> RDD:
+        """The rows of a stage's table that hold these blocks as `part`."""
+        name = self.name
+        return self.rdd.mapPartitionsWithIndex(
+            lambda block, rows: parts.cut(part, block, _values_in(rows)[name])
+        )
 
     def _combine(
         self, function: Callable[..., R], others: Sequence[Any]
-    ) -> tuple[list["SparkBlocks[Any]"], RDD, Callable[[list[Any]], R]]:
+    ) -> tuple[list["SparkBlocks[Any]"], RDD, Callable[[dict[Any, Any]], R]]:
         operands: list[SparkBlocks[Any]] = [self, *others]
-        names = [operand._name for operand in operands]
-        partitions = self.rdd
+        names = [operand.name for operand in operands]
+        inputs = self.rdd
         for other in set(others) - {self}:
-            partitions = partitions.union(other.rdd)
-
-        def call(named: list[tuple[Any, Any]]) -> R:
-            values = dict(named)
-            return function(*(values[name] for name in names))
-
-        return operands, partitions, call
+            inputs = inputs.union(other.rdd)
+        return operands, inputs, lambda values: function(*(values[name] for name in names))
 
     def _forget_parents(self) -> None:
         """These blocks are now stored, so their inputs may go once nothing else holds them."""

@@ -17,7 +17,8 @@ COMMON_NAMES = {
     "timestamp": _TIME.split(),
     "truster_id": ["truster", "trustor", "trustorid", "follower", "followerid", "source", "src",
                    "from", "userid", "user"],
-    "trustee_id": ["trustee", "followee", "followeeid", "friend", "friendid", "target", "dst", "to"],
+    "trustee_id": ["trustee", "followee", "followeeid", "friend", "friendid", "target", "dst",
+                   "to"],
     "weight": ["trust", "trustvalue", "value"],
     "title": ["name", "headline"],
 }  # fmt: skip

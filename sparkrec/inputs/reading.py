@@ -77,7 +77,7 @@ def _read_files(
         frame = spark.read.json(glob, columnNameOfCorruptRecord=DAMAGED)
         found = from_frame(kind, _placed(frame), settings, source)
         return Input(kind, source, found.frame, {"format": "json"})
-    layouts = [found for text in texts if (found := delimited.find_layout(text, kind, settings))]
+    layouts = [each for text in texts if (each := delimited.find_layout(text, kind, settings))]
     if not layouts:
         return _empty(spark, kind, source)
     return _read_delimited(spark, kind, glob, layouts, settings, source)

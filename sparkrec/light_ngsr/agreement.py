@@ -34,11 +34,8 @@ class Agreement:
 
 def is_worthwhile(graph: Graph, offsets: Offsets, version: int) -> bool:
     """On very sparse data the directions are noise. The fold that `version` lacks shows that."""
-    (raters,) = offsets.residuals.sum(
-        lambda own: [np.array([np.count_nonzero(own.user_counts[:, 0])])]
-    )
     counts = offsets.item_counts[:, 0]
-    if counts.sum() >= DENSE * (raters[0] + np.count_nonzero(counts)):
+    if counts.sum() >= DENSE * (graph.user_count + np.count_nonzero(counts)):
         return True
     found = strongest_directions(graph, _matrices(graph, offsets, [version]))
     items = found.items[0]

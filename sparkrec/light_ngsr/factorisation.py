@@ -5,7 +5,7 @@ nothing where the dimension explains nothing. Dimension 0 holds the users' offse
 the items'. Each matrix in a list is factorised separately, in the same passes over the blocks.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -37,7 +37,7 @@ class Items(Side):
 
     user_prior: np.ndarray  # [dimensions]
     noise: float
-    last_move: np.ndarray
+    last_move: np.ndarray  # which the users' errors have yet to take in
 
 
 def factorise(
@@ -70,35 +70,45 @@ def _first_users(matrix: csr_array, width: int) -> Users:
 
 
 def _sums(errors: csr_array, other: Side) -> np.ndarray:
-    """[nodes, 3, dimensions]: sums over each node's ratings, of which a move is made."""
-    rated = with_values(errors, np.ones_like(errors.data))
+    """[nodes, 3, dimensions]: for each row, the sums over its ratings that a step is made of."""
+    rated = errors.copy()
+    rated.data[:] = 1
     return np.stack([errors @ other.means, rated @ other.means**2, rated @ other.variances], axis=1)
 
 
-def _direction(
-    own: Side, sums: np.ndarray, prior: np.ndarray, noise: float, constant: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """A Newton step that ignores how dimensions interact, and what its line search needs."""
-    shrinkage = sums[:, 2] + noise / prior
-    gradient, inverse_curvature = sums[:, 0] - own.means * shrinkage, 1 / (sums[:, 1] + shrinkage)
-    inverse_curvature[:, constant] = 0
-    step = gradient * inverse_curvature
-    slope, bend = np.vecdot(step, gradient), np.vecdot(step, step * shrinkage) + 1e-12
-    return step, slope, bend, noise * inverse_curvature
+@dataclass(frozen=True)
+class Step:
+    """A Newton step for each node that ignores how dimensions interact, so it needs scaling."""
+
+    direction: np.ndarray
+    slope: np.ndarray
+    bend: np.ndarray  # from the prior alone
+    variances: np.ndarray
+
+    @staticmethod
+    def of(own: Side, sums: np.ndarray, prior: np.ndarray, noise: float, constant: int) -> "Step":
+        shrinkage = sums[:, 2] + noise / prior
+        gradient = sums[:, 0] - own.means * shrinkage
+        inverse_curvature = 1 / (sums[:, 1] + shrinkage)
+        inverse_curvature[:, constant] = 0
+        direction = gradient * inverse_curvature
+        bend = np.vecdot(direction, direction * shrinkage) + 1e-12
+        return Step(direction, np.vecdot(direction, gradient), bend, noise * inverse_curvature)
+
+    def lengths(self, squared_changes: np.ndarray) -> np.ndarray:
+        """An exact line search, given how much a whole step changes each node's predictions."""
+        return (self.slope / (self.bend + squared_changes)).astype(np.float32)
 
 
 def _update_users(users: Blocks[list[Users]], items: list[Items]) -> Blocks[list[Users]]:
     def update(own: Users, other: Items) -> Users:
         errors, rows = own.errors, entry_rows(own.errors)
         errors = with_values(errors, errors.data - dots_at(errors, own.means, other.last_move))
-        sums = _sums(errors, other)
-        step, slope, bend, variances = _direction(
-            own, sums, other.user_prior, other.noise, ITEM_OFFSET
-        )
-        change = dots_at(errors, step, other.means)
-        length = (slope / (bend + np.bincount(rows, change**2, len(step)))).astype(np.float32)
-        errors = with_values(errors, errors.data - change * length[rows])
-        return Users(own.means + step * length[:, None], variances, errors)
+        step = Step.of(own, _sums(errors, other), other.user_prior, other.noise, ITEM_OFFSET)
+        change = dots_at(errors, step.direction, other.means)
+        lengths = step.lengths(np.bincount(rows, change**2, len(own.means)))
+        errors = with_values(errors, errors.data - change * lengths[rows])
+        return Users(own.means + step.direction * lengths[:, None], step.variances, errors)
 
     return users.map(lambda own: map_in_threads(update, own, items))
 
@@ -106,41 +116,44 @@ def _update_users(users: Blocks[list[Users]], items: list[Items]) -> Blocks[list
 def _update_items(
     users: Blocks[list[Users]], items: list[Items], counts: list[np.ndarray]
 ) -> list[Items]:
-    def statistics(own: Users) -> list[np.ndarray]:
+    """An item's ratings are spread over the blocks, so its step and its length are two sums."""
+
+    def statistics(own: Users) -> tuple[np.ndarray, ...]:
         active = np.diff(own.errors.indptr) > 0
         squares = (own.means**2 + own.variances)[active].sum(axis=0)
         totals = np.array([own.errors.data @ own.errors.data, active.sum()])
-        return [_sums_by_item(own), squares, totals]
+        return _sums(own.errors.T, own), squares, totals
 
-    def bends(own: Users, step: np.ndarray) -> np.ndarray:
-        change = dots_at(own.errors, own.means, step)
-        return np.bincount(own.errors.indices, change**2, len(step))
+    def squared_changes(own: Users, direction: np.ndarray) -> np.ndarray:
+        change = dots_at(own.errors, own.means, direction)
+        return np.bincount(own.errors.indices, change**2, len(direction))
 
     flat = users.sum(
         lambda own: [each for three in map_in_threads(statistics, own) for each in three]
     )
-    noises, user_priors, directions = [], [], []
-    for own, count, sums, squares, totals in zip(
-        items, counts, flat[::3], flat[1::3], flat[2::3], strict=True
-    ):
-        doubt = np.sum(sums[:, 2] * (own.means**2 + own.variances) + sums[:, 1] * own.variances)
-        noises.append(max(float((totals[0] + doubt) / max(count.sum(), 1)), 1e-3))
-        user_priors.append((squares / max(totals[1], 1) + 1e-6).astype(np.float32))
-        prior = (own.means**2 + own.variances)[count > 0].mean(axis=0)
-        prior[ITEM_OFFSET] = prior[ITEM_OFFSET] or FIRST_PRIOR
-        directions.append(_direction(own, sums, prior + 1e-6, noises[-1], USER_OFFSET))
-    steps = [direction[0] for direction in directions]
-    fitted = users.sum(lambda own: map_in_threads(bends, own, steps))
-    updated = []
-    for own, (step, slope, bend, variances), more, prior, noise in zip(
-        items, directions, fitted, user_priors, noises, strict=True
-    ):
-        move = step * (slope / (bend + more)).astype(np.float32)[:, None]
-        updated.append(Items(own.means + move, variances, prior, noise, move))
-    return updated
+    items, steps = map(
+        list, zip(*map(_plan, items, counts, flat[::3], flat[1::3], flat[2::3]), strict=True)
+    )
+    directions = [step.direction for step in steps]
+    changes = users.sum(lambda own: map_in_threads(squared_changes, own, directions))
+    return list(map(_move, items, steps, changes))
 
 
-def _sums_by_item(own: Users) -> np.ndarray:
-    errors = own.errors.T
-    rated = with_values(own.errors, np.ones_like(own.errors.data)).T
-    return np.stack([errors @ own.means, rated @ own.means**2, rated @ own.variances], axis=1)
+def _plan(
+    own: Items, counts: np.ndarray, sums: np.ndarray, user_squares: np.ndarray, totals: np.ndarray
+) -> tuple[Items, Step]:
+    """Estimate the noise and the priors anew, and from them the items' step."""
+    squared_error, users = totals
+    squares = own.means**2 + own.variances
+    doubt = np.sum(sums[:, 2] * squares + sums[:, 1] * own.variances)
+    noise = max(float((squared_error + doubt) / max(counts.sum(), 1)), 1e-3)
+    prior = squares[counts > 0].sum(axis=0) / max(int(np.count_nonzero(counts)), 1)
+    prior[ITEM_OFFSET] = prior[ITEM_OFFSET] or FIRST_PRIOR
+    user_prior = (user_squares / max(users, 1) + 1e-6).astype(np.float32)
+    step = Step.of(own, sums, prior + 1e-6, noise, USER_OFFSET)
+    return replace(own, user_prior=user_prior, noise=noise), step
+
+
+def _move(own: Items, step: Step, squared_changes: np.ndarray) -> Items:
+    move = step.direction * step.lengths(squared_changes)[:, None]
+    return replace(own, means=own.means + move, variances=step.variances, last_move=move)

@@ -61,9 +61,9 @@ class History:
 
         spark = next(iter(inputs.values()))[0].frame.sparkSession
         # The JAR resolves meanwhile, in this thread, which is the one that will build the graph.
-        steps = [partial(load_graphframes, spark), *(partial(clean_one, name) for name in inputs)]
+        cleanings = (partial(clean_one, name) for name in inputs)
         with stages.progress.stage("read and clean"):
-            _, *cleaned = side_by_side(spark, steps)
+            _, *cleaned = side_by_side(spark, [partial(load_graphframes, spark), *cleanings])
         return History(kept | dict(zip(inputs, cleaned, strict=True)))
 
     @property
@@ -91,7 +91,7 @@ class History:
         items = max(facts["ratings"]["item_ids"], facts.get("items", {}).get("rows", 0))
         if items > settings.graph.max_items:
             raise InputError(
-                f"There are about {items:,} items, and graph.max_items is {settings.graph.max_items:,}.\n"
+                f"graph.max_items is {settings.graph.max_items:,}, and there are about {items:,}.\n"
                 "The driver and every task hold the catalogue. Drop rare items, or raise that "
                 "limit along with their memory."
             )

@@ -99,7 +99,7 @@ class LightNGSRModel:
         changed = self.settings.updated(changes)
         if (changed.seed, changed.light_ngsr) != (self.settings.seed, self.settings.light_ngsr):
             raise InputError(
-                "seed and light_ngsr.* are fixed once a model is trained. Train anew to change them."
+                "seed and light_ngsr.* are fixed once a model is trained. Train anew instead."
             )
         return changed
 

@@ -83,7 +83,7 @@ def _with_run_id(schema: str) -> pa.Schema:
 
 
 def _as_folder_name(run_id: str) -> str:
-    """Schedulers' ids hold `:` and `+`, which HDFS and URLs do not take. A hash keeps them apart."""
+    """Schedulers' ids hold `:` and `+`, which HDFS and URLs refuse. A hash keeps them apart."""
     safe = re.sub(r"[^A-Za-z0-9._-]", "-", run_id).lstrip("._-")[:100]
     if safe and safe == run_id:
         return safe

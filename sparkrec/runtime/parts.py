@@ -25,7 +25,11 @@ _REBUILDERS = {
     ("numpy._core.numeric", "_frombuffer"),
     ("scipy.sparse._csr", "csr_array"),
     ("pyarrow.lib", "_restore_array"),
+    ("pyarrow.lib", "_reconstruct_table"),
+    ("pyarrow.lib", "chunked_array"),
     ("pyarrow.lib", "decimal128"),
+    ("pyarrow.lib", "field"),
+    ("pyarrow.lib", "schema"),
     ("pyarrow.lib", "py_buffer"),
     ("pyarrow.lib", "type_for_alias"),
 }
@@ -40,14 +44,19 @@ class Separate:
     values: list[Any]
 
 
+def split(value: Any) -> Iterator[tuple[int, bytes]]:
+    data = pickle.dumps(value, protocol=5)
+    return enumerate(
+        data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES)
+    )
+
+
 def cut(part: str, block: int, value: Any) -> Iterator[Piece]:
     if isinstance(value, Separate):
-        for piece, each in enumerate(value.values):
-            yield part, block, piece, pickle.dumps(each, protocol=5)
-        return
-    data = pickle.dumps(value, protocol=5)
-    for piece, start in enumerate(range(0, len(data), PIECE_BYTES)):
-        yield part, block, piece, data[start : start + PIECE_BYTES]
+        pieces: Iterator = enumerate(pickle.dumps(each, protocol=5) for each in value.values)
+    else:
+        pieces = split(value)
+    return ((part, block, piece, data) for piece, data in pieces)
 
 
 def as_batches(pieces: Iterable[Piece]) -> Iterator[pa.RecordBatch]:
@@ -62,12 +71,18 @@ def join(pieces: Iterable[tuple[int, Any]]) -> Any:
     return _DataOnly(io.BytesIO(b"".join(data for _, data in ordered))).load()
 
 
+def join_named(pieces: Iterable[tuple[Any, int, Any]]) -> dict[Any, Any]:
+    """The values that these (name, number, data) pieces were cut from."""
+    by_name: dict[Any, list[tuple[int, Any]]] = {}
+    for name, number, data in pieces:
+        by_name.setdefault(name, []).append((number, data))
+    return {name: join(by_name.pop(name)) for name in list(by_name)}
+
+
 def join_all(rows: pa.Table) -> dict[str, Any]:
     """The parts in the rows of one block, by name."""
-    pieces: dict[str, list[tuple[int, Any]]] = {}
-    for part, piece, data in zip(rows["part"], rows["piece"], rows["data"], strict=True):
-        pieces.setdefault(part.as_py(), []).append((piece.as_py(), data.as_buffer()))
-    return {part: join(numbered) for part, numbered in pieces.items()}
+    data = (cell.as_buffer() for cell in rows["data"])
+    return join_named(zip(rows["part"].to_pylist(), rows["piece"].to_pylist(), data, strict=True))
 
 
 class _DataOnly(pickle.Unpickler):

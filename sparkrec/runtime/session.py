@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from pyspark import SparkConf, SparkContext
@@ -50,15 +51,14 @@ def job_session(
         yield active
         return
     conf = _launch_jvm()
-    local = is_local(conf.get("spark.master", "local[*]"))
+    local = is_local(conf.get("spark.master"))
     for key, value in (DEFAULTS | ONE_MACHINE if local else DEFAULTS).items():
         conf.setIfMissing(key, value)
     if local and daemon:
         conf.setIfMissing("spark.python.daemon.module", daemon)
     if local and small:
         warm_up.compile_lightly()
-    if not conf.contains("spark.log.level"):
-        _silence_jvm(conf)
+    _silence_jvm(conf)
     spark = SparkSession.builder.config(conf=conf).appName(_app_name(conf, name)).getOrCreate()
     try:
         if local and daemon:
@@ -119,17 +119,21 @@ def _stderr_muted() -> Iterator[None]:
 
 
 def _silence_jvm(conf: SparkConf) -> None:
-    """Spark, Ivy and Parquet all write to the JVM's streams. Failures still raise in Python."""
+    """Unless the user asked for logs. Ivy prints to both streams, without the logger."""
     java: Any = SparkContext._jvm
+    own_file = map(java.System.getProperty, ("log4j.configurationFile", "log4j2.configurationFile"))
+    if conf.contains("spark.log.level") or any(own_file):
+        return
+    quiet = java.java.net.URI(Path(__file__).with_name("log4j2.properties").as_uri())
+    java.org.apache.logging.log4j.core.config.Configurator.reconfigure(quiet)
     nowhere = java.java.io.PrintStream(java.java.io.OutputStream.nullOutputStream())
-    java.System.err.close()  # Ivy holds on to the original
-    java.System.setErr(nowhere)
     java.System.setOut(nowhere)
-    conf.set("spark.log.level", "OFF")
+    submit = getattr(getattr(java.org.apache.spark.deploy, "SparkSubmit$"), "MODULE$")
+    getattr(submit, "printStream_$eq")(nowhere)
 
 
-def is_local(master: str) -> bool:
-    return master == "local" or master.startswith("local[")
+def is_local(master: str | None) -> bool:
+    return master is None or master.partition("[")[0] == "local"
 
 
 def _app_name(conf: SparkConf, ours: str) -> str:

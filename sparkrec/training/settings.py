@@ -1,6 +1,6 @@
 """Settings of training. Those left unset take the default of whatever is being trained."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -18,6 +18,6 @@ class TrainingSettings(Section):
     learning_rate: PositiveFloat | None = None
     weight_decay: NonNegativeFloat | None = None
 
-    def schedule_changes(self) -> dict[str, float]:
+    def schedule_changes(self) -> dict[str, Any]:
         names = {"epochs", "patience", "batch_size", "learning_rate", "weight_decay"}
         return self.model_dump(include=names, exclude_none=True)

@@ -18,7 +18,7 @@ class Shard:
 
     @staticmethod
     def spill(chunks: Iterable[tuple[tuple[int, int], np.ndarray]]) -> "Shard":
-        """Store keyed chunks as they come. Positions follow the keys, whatever the arrival order."""
+        """Store keyed chunks as they come. Positions follow the keys, not the order of arrival."""
         places, count, dtype = [], 0, np.dtype([("validation", bool)])
         with tempfile.TemporaryFile() as file:
             for key, chunk in chunks:

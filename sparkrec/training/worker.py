@@ -61,17 +61,16 @@ def work(
 
 
 def _receive(batches: Iterable[pa.RecordBatch], examples: str) -> tuple[Shard, dict[str, Any]]:
-    others: dict[str, list[tuple[int, bytes]]] = {}
+    others = []
 
     def chunks() -> Iterator[tuple[tuple[int, int], np.ndarray]]:
         for row in (row for batch in batches for row in batch.to_pylist()):
             if row["part"] == examples:
                 yield (row["block"], row["piece"]), parts.join([(0, row["data"])])
             else:
-                others.setdefault(row["part"], []).append((row["piece"], row["data"]))
+                others.append((row["part"], row["piece"], row["data"]))
 
-    shard = Shard.spill(chunks())
-    return shard, {name: parts.join(pieces) for name, pieces in others.items()}
+    return Shard.spill(chunks()), parts.join_named(others)
 
 
 def _join(settings: TrainingSettings) -> tuple[torch.device, AbstractContextManager[Team]]:

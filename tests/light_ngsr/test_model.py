@@ -128,7 +128,11 @@ def test_end_to_end_learns_the_planted_ratings_and_survives_saving(
     spark, sample, tmp_path, with_trust
 ):
     model = fit(
-        spark, sample.train, sample.trust if with_trust else None, light_ngsr={"mode": "end_to_end"}
+        spark,
+        sample.train,
+        sample.trust if with_trust else None,
+        light_ngsr={"mode": "end_to_end"},
+        training={"learning_rate": 0.01, "patience": 6},
     )
     assert (rmse := sample.rmse(model)) < 0.75
     model.save(tmp_path)
