@@ -21,13 +21,19 @@ class LiveProgress(Progress):
         super().__init__()
         self._live = live
         self._line = live.add_task("start Spark", detail="")
+        self._running: list[str] = []
 
     def started(self, name: str) -> None:
-        self._live.reset(self._line, description=name, detail="")
+        self._running.append(name)
+        self._show_running()
 
     def finished(self, name: str, seconds: float) -> None:
         self._live.console.print(f"[green]✓[/] {name:<18}[dim]{seconds:5.1f} s[/]")
-        self.started("")
+        self._running.remove(name)
+        self._show_running()
+
+    def _show_running(self) -> None:
+        self._live.reset(self._line, description=" + ".join(self._running), detail="")
 
     def detail(self, text: str) -> None:
         self._live.update(self._line, detail=text)

@@ -59,7 +59,8 @@ def _summary(outcome: jobs.Outcome) -> list[str]:
         others = [f"{counts[fate]:,} {fate}" for fate in ("merged", "rejected") if counts[fate]]
         lines.append(", ".join([f"{name}: {counts['used']:,} rows used", *others]))
     metrics = manifest["metrics"]
-    lines.append(f"validation RMSE {metrics['ratings']['validation_rmse']:.3f}")
+    if rmse := metrics["ratings"]["validation_rmse"]:
+        lines.append(f"validation RMSE {rmse:.3f}")
     if why := metrics["ranker"].get("why"):
         lines.append(f"no ranker, so the sources' blend stands in ({why})")
     return [

@@ -99,13 +99,15 @@ def _mark_repeats(rows: DataFrame, kind: Kind) -> DataFrame:
 
 def _measures(kind: Kind, usable: Column, columns: list[Column]) -> list[Column]:
     new, cause = ~F.col(_SAVED), F.col(CAUSE)
+    # Spark hashes no maps, which a table of items may have.
+    hashable = [F.to_json(F.struct(*columns))] if kind.keeps_other_columns else columns
     measures = {
         "read": F.count_if(new),
         "used": F.count_if(new & usable),
         "rejected": F.count(cause),
         "faulty": F.count_if(~cause.isin(*HARMLESS)),
         "rows": F.count_if(usable),
-        "digest": F.bit_xor(F.when(usable, F.xxhash64(*columns))),
+        "digest": F.bit_xor(F.when(usable, F.xxhash64(*hashable))),
     }
     if kind.optional:
         measures |= {f"{name}s": F.approx_count_distinct(name, 0.1) for name in kind.ids}

@@ -33,7 +33,9 @@ def find_columns(
     return found
 
 
-def unnamed_columns(kind: Kind, width: int, settings: InputSettings, source: str) -> dict[str, int]:
+def unnamed_columns(
+    kind: Kind, width: int, ends_in_a_grade: bool, settings: InputSettings, source: str
+) -> dict[str, int]:
     """With no header, columns come in the documented order, unless that could be wrong."""
     found = _chosen(kind, [""] * width, settings, source)
     if width < len(kind.required):
@@ -43,13 +45,16 @@ def unnamed_columns(kind: Kind, width: int, settings: InputSettings, source: str
             f"If its separator was not recognised, give it with --set {kind.name}.separator=..."
         )
     last = kind.required[-1]
+    in_order = width <= len(kind.columns)
+    if in_order and kind.columns[width - 1] == "timestamp":
+        in_order = not ends_in_a_grade
     # Ids come first in every export, so inputs made of ids alone can ignore the columns after them.
-    if width > len(kind.columns) and last not in kind.ids and last not in found:
+    if not in_order and last not in kind.ids and last not in found:
         raise InputError(
             f"{source} has {width} columns and no header, so any of them could be {last}.\n"
             f"Give its position with --set {kind.name}.columns.{last}={len(kind.required)}"
         )
-    for place, column in enumerate(kind.columns if width <= len(kind.columns) else kind.required):
+    for place, column in enumerate(kind.columns if in_order else kind.required):
         if column not in found and place < width and place not in found.values():
             found[column] = place
     if missing := [column for column in kind.required if column not in found]:

@@ -26,6 +26,7 @@ class Layout:
     header: list[str] | None
     titles: list[list[str]]  # the rows above the header or the data
     multiline: bool  # a quoted field holds a line break
+    ends_in_a_grade: bool  # the last column holds only small numbers, and so is no time
 
 
 def decode(start: bytes, kind: Kind, settings: InputSettings, source: str) -> str:
@@ -53,7 +54,9 @@ def find_layout(text: str, kind: Kind, settings: InputSettings) -> Layout | None
     first, has_header = _first_row(rows, kind, settings)
     width = len(rows[first]) if has_header else _usual_width(rows)[0]
     multiline = any("\n" in cell for row in rows for cell in row)
-    return Layout(separator, width, rows[first] if has_header else None, rows[:first], multiline)
+    grade = all(re.fullmatch(r"-?\d\d?([.,]\d*)?", row[-1]) for row in rows[first:])
+    header = rows[first] if has_header else None
+    return Layout(separator, width, header, rows[:first], multiline, grade)
 
 
 def _rows(text: str, separator: str) -> list[list[str]]:
@@ -85,29 +88,32 @@ def _fit(rows: list[list[str]], separator: str, kind: Kind, settings: InputSetti
 
 def _first_row(rows: list[list[str]], kind: Kind, settings: InputSettings) -> tuple[int, bool]:
     """Where the table starts, and whether it starts with a header."""
-    top, needed = rows[:LONGEST_PREAMBLE], min(len(kind.required), _usual_width(rows)[0])
+    top, width = rows[:LONGEST_PREAMBLE], _usual_width(rows)[0]
+    needed = min(len(kind.required), width)
     full = [place for place, row in enumerate(top) if sum(map(bool, row)) >= needed]
-    full = [place for place in full if len(top[place]) == _usual_width(rows)[0]] or full or [0]
+    full = [place for place in full if len(top[place]) == width] or full or [0]
     if settings.header is False:
         return full[0], False
     for place in full:
-        if names_a_column(kind, top[place], settings) and not any(map(_is_number, top[place])):
-            return place, True
         if any(map(_is_number, top[place])):
             break
-    first, *body = rows[full[0] :]
-    # Unknown names: the row is a header if it has no digits where all the other rows have some.
-    return full[0], bool(settings.header) or (
-        any(
-            not re.search(r"\d", name)
-            and sum(bool(re.search(r"\d", c)) for c in cells) > 0.9 * len(cells)
-            for name, *cells in zip(
-                first, *(row for row in body if len(row) == len(first)), strict=True
-            )
-            if name and cells
-        )
-        and not any(map(_is_number, first))
+        if names_a_column(kind, top[place], settings):
+            return place, True
+    return full[0], settings.header or _stands_out(*rows[full[0] :])
+
+
+def _stands_out(first: list[str], *body: list[str]) -> bool:
+    """Whether `first` is a header of unknown names: it has no digits where the others have some."""
+    columns = zip(first, *(row for row in body if len(row) == len(first)), strict=True)
+    return not any(map(_is_number, first)) and any(
+        not _has_digit(name) and sum(map(_has_digit, cells)) > 0.9 * len(cells)
+        for name, *cells in columns
+        if name and cells
     )
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
 
 
 def _is_number(cell: str) -> bool:

@@ -106,7 +106,7 @@ def _read_delimited(
         names, places = layout.header, find_columns(kind, layout.header, settings, source)
     else:
         names = [f"column_{place + 1}" for place in range(layout.width)]
-        places = unnamed_columns(kind, layout.width, settings, source)
+        places = unnamed_columns(kind, layout.width, layout.ends_in_a_grade, settings, source)
 
     cells = [f"_{place}" for place in range(layout.width)]
     frame = _split(spark, glob, cells, layouts, kind, settings)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -79,52 +78,61 @@ class Prepared:
     graph: Stored
 
     def train(self) -> LightNGSRModel:
-        settings, stages, graph = self.settings, self.stages, self.graph
-        train = partial(train_stage, stages, graph, seed=settings.seed)
-        alone = TrainingSettings(device=settings.training.device)
-        rater, ranker = side_by_side(
-            self.history.spark,
-            [
-                partial(
-                    train,
-                    "train ratings",
-                    "examples",
-                    deferred(TASKS, "train_rater", settings=settings),
-                    settings.training,
-                    for_everyone=["graph"],
-                    threaded=settings.light_ngsr.mode == "end_to_end",
-                ),
-                partial(train, "train ranker", "lessons", deferred(TASKS, "train_ranker"), alone),
-            ],
-        )
+        rater, ranker = side_by_side(self.history.spark, [self._train_rater, self._train_ranker])
         learned = Learned(
-            design=graph.summary["design"],
+            design=self.graph.summary["design"],
             rater=rater.summary["weights"],
             ranker=ranker.summary["weights"],
-            layer_zero=self._layer_zero(rater)
-            if settings.light_ngsr.mode == "end_to_end"
-            else None,
+            layer_zero=self._layer_zero(rater) if self._end_to_end else None,
             metrics={
                 "ratings": self._rating_metrics(rater.summary),
                 "ranker": ranker.summary["metrics"],
             },
             fingerprint=rater.fingerprint,
         )
-        return LightNGSRModel(settings, stages, self.history, learned, [graph], self.verdicts)
+        return LightNGSRModel(
+            self.settings, self.stages, self.history, learned, [self.graph], self.verdicts
+        )
+
+    @property
+    def _end_to_end(self) -> bool:
+        return self.settings.light_ngsr.mode == "end_to_end"
+
+    def _train_rater(self) -> Stored:
+        return train_stage(
+            self.stages,
+            self.graph,
+            name="train ratings",
+            examples="examples",
+            fit=deferred(TASKS, "train_rater", settings=self.settings),
+            settings=self.settings.training,
+            seed=self.settings.seed,
+            for_everyone=["graph"],
+            threaded=self._end_to_end,
+        )
+
+    def _train_ranker(self) -> Stored:
+        return train_stage(
+            self.stages,
+            self.graph,
+            name="train ranker",
+            examples="lessons",
+            fit=deferred(TASKS, "train_ranker"),
+            settings=TrainingSettings(device=self.settings.training.device),  # one worker is enough
+            seed=self.settings.seed,
+        )
 
     def _layer_zero(self, rater: Stored) -> DataFrame:
         parts = rater.select("layer_zero").union(self.graph.select("users", "items"))
-        types = self.history.id_types
-        ids = ", ".join(f"{name} {kind.simpleString()}" for name, kind in types.items())
-        return self.layout.serve(
-            deferred(TASKS, "layer_zero_rows"), parts, {}, f"{ids}, vector binary"
-        ).frame()
+        ids = (f"{name} {kind.simpleString()}" for name, kind in self.history.id_types.items())
+        schema = ", ".join([*ids, "vector binary"])
+        return self.layout.serve(deferred(TASKS, "layer_zero_rows"), parts, {}, schema).frame()
 
     def _rating_metrics(self, summary: dict[str, Any]) -> dict[str, Any]:
         spread = self.graph.summary["design"].scale.spread
         errors = [round((2 * loss) ** 0.5 * spread, 5) for loss in summary["losses"]]
         return {
-            "validation_rmse": min(errors),
+            "validation_rmse": min(errors) or None,  # 0 means no rows, or nothing to predict
             "validation_rmse_by_epoch": errors,
             "device": summary["device"],
             "weight_digest_by_worker": summary["weight_digests"],

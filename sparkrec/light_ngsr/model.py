@@ -76,17 +76,22 @@ class LightNGSRModel:
         ratings: Given = None,
         trust: Given = None,
         *,
+        items: Given = None,
+        exclude: Given = None,
         settings: Mapping[str, Any] | None = None,
-        stages: Stages | None = None,
-        **others: Given,
     ) -> "LightNGSRModel":
         """A model with the same weights and newer data, other rules, or both.
 
         Ratings and trust add to the history, the newest winning. `items` and `exclude` replace
         the earlier ones.
         """
-        changed, stages = self.settings_with(settings or {}), stages or Stages()
-        given = {"ratings": ratings, "trust": trust} | others
+        given = {"ratings": ratings, "trust": trust, "items": items, "exclude": exclude}
+        return self.continued(given, self.settings_with(settings or {}), Stages())
+
+    def continued(
+        self, given: Mapping[str, Given], changed: Settings, stages: Stages
+    ) -> "LightNGSRModel":
+        """`update` for a job, which has further inputs and a folder for its stages."""
         history = History.clean(given, changed, stages, self.history)
         same_graph = history.digest == self.history.digest and changed.graph == self.settings.graph
         model = LightNGSRModel(

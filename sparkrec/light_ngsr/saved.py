@@ -43,6 +43,8 @@ def save(
     own_folder = stages.folder is not None and folder.is_same(stages.folder / MODEL_FOLDER)
     if not own_folder and not folder.is_vacant():
         raise InputError(f"{folder} is not empty. Save the model in a new folder.")
+    for name in SAVED - tables.keys():  # an earlier attempt at the run may have had more inputs
+        (folder / name).delete()
     frames = {
         name: table.frame for name, table in tables.items() if not (own_folder and table.report)
     }

@@ -68,11 +68,12 @@ def recommend(
     started = _now()
     run = Run.at(Location(spark, request.output), request.run_id, started)
     trained = LightNGSRModel.load(spark, model_path)
-    inputs = _read(spark, request, trained.settings_with(request.changes))
+    settings = trained.settings_with(request.changes)
+    inputs = _read(spark, request, settings)
     manifest = run.manifest()
     stages = Stages(None if manifest else run.folder, progress)
     with _discarding_on_bad_input(run):
-        model = trained.update(settings=request.changes, stages=stages, **inputs)
+        model = trained.continued(inputs, settings, stages)
         identity = _identity(model.history, model.settings, model.learned.fingerprint)
         if manifest:
             return _repeat(run, manifest, identity)

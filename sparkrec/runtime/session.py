@@ -22,8 +22,6 @@ DEFAULTS = {
     "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
     "spark.sql.execution.arrow.maxBytesPerBatch": str(8 << 20),
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
-    # Barrier stages, which several trainers need, refuse dynamic allocation.
-    "spark.dynamicAllocation.enabled": "false",
 }
 ONE_MACHINE = {
     "spark.driver.host": "127.0.0.1",
@@ -119,16 +117,18 @@ def _stderr_muted() -> Iterator[None]:
 
 
 def _silence_jvm(conf: SparkConf) -> None:
-    """Unless the user asked for logs. Ivy prints to both streams, without the logger."""
+    """Unless the user asked for logs. Ivy and Python's daemon print without the logger."""
     java: Any = SparkContext._jvm
     own_file = map(java.System.getProperty, ("log4j.configurationFile", "log4j2.configurationFile"))
     if conf.contains("spark.log.level") or any(own_file):
         return
+    submit = getattr(getattr(java.org.apache.spark.deploy, "SparkSubmit$"), "MODULE$")
+    nowhere = java.java.io.PrintStream(java.java.io.OutputStream.nullOutputStream())
+    java.System.setErr(nowhere)
+    submit.log()  # Spark installs its own profile on first use, which would displace ours
     quiet = java.java.net.URI(Path(__file__).with_name("log4j2.properties").as_uri())
     java.org.apache.logging.log4j.core.config.Configurator.reconfigure(quiet)
-    nowhere = java.java.io.PrintStream(java.java.io.OutputStream.nullOutputStream())
     java.System.setOut(nowhere)
-    submit = getattr(getattr(java.org.apache.spark.deploy, "SparkSubmit$"), "MODULE$")
     getattr(submit, "printStream_$eq")(nowhere)
 
 

@@ -61,14 +61,23 @@ def train_stage(
     """
     spark, workers = prepared.frame.sparkSession, settings.workers
     threads = threads_per_task(spark, workers) if threaded else 1
-    conf = spark.sparkContext.getConf()
+    conf, local = spark.sparkContext.getConf(), is_local(spark.sparkContext.master)
     host = conf.get("spark.driver.host", "127.0.0.1")
 
     def build() -> DataFrame:
         def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             from sparkrec.training.worker import work
 
-            return work(batches, examples, fit, settings, seed, threads, report)
+            return work(
+                batches,
+                examples,
+                fit,
+                settings,
+                seed,
+                threads,
+                local,
+                lambda text: report(f"{name}, {text}"),
+            )
 
         rows = _deal(prepared.select(examples, *for_everyone), examples, workers)
         return rows.mapInArrow(task, parts.SCHEMA, barrier=workers > 1)

@@ -37,11 +37,12 @@ def work(
     settings: TrainingSettings,
     seed: int,
     threads: int,
+    one_machine: bool,
     report: Callable[[str], None],
 ) -> Iterator[pa.RecordBatch]:
     """The first worker yields the parts that `fit` returns; one of them is the summary."""
     shard, others = _receive(batches, examples)
-    device, joining = _join(settings)
+    device, joining = _join(settings, one_machine)
     torch.manual_seed(seed)
     torch.set_num_threads(threads)
     try:
@@ -73,12 +74,16 @@ def _receive(batches: Iterable[pa.RecordBatch], examples: str) -> tuple[Shard, d
     return Shard.spill(chunks()), parts.join_named(others)
 
 
-def _join(settings: TrainingSettings) -> tuple[torch.device, AbstractContextManager[Team]]:
+def _join(
+    settings: TrainingSettings, one_machine: bool
+) -> tuple[torch.device, AbstractContextManager[Team]]:
     if settings.workers == 1:
         return task_device(settings.device), nullcontext(Alone())
     context = BarrierTaskContext.get()
     rank = context.partitionId()
     hosts = [task.address.rpartition(":")[0] for task in context.getTaskInfos()]
+    if one_machine:  # Spark names its local executor by the machine's outward address
+        hosts = ["127.0.0.1"] * len(hosts)
     device = task_device(settings.device, hosts[:rank].count(hosts[rank]))
     return device, BACKENDS[settings.backend](Seat(rank, hosts, device, context.allGather))
 

@@ -99,6 +99,7 @@ def test_settings_decide_what_a_guess_cannot(load):
             "no column for item_id. Its columns are: customer, sku, stars",
         ),
         ("1,2\n3,4\n", "no column for rating"),
+        ("1 2 7 4\n1 3 7 5\n", r"4 columns and no header"),
         ("1 2 3 4 5 6\n" * 3, r"ratings\.columns\.rating="),
         (CLEAN.replace("b2", "é2").encode("iso-8859-1"), r"ratings\.encoding"),
         (CLEAN + "9,c3,great\n", "1 unusable rows out of 4.*not a finite number.*great"),
