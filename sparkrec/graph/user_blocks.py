@@ -62,7 +62,6 @@ class Graph:
     blocks: Blocks[UserBlock]
     user_count: int
     rating_count: int
-    trust_count: int
 
     def from_trustees(self, values: Blocks[Any]) -> Blocks[Any]:
         """Give each block its trustees' rows of a dense or sparse [users, columns] matrix."""
@@ -130,7 +129,7 @@ def build_graph(tables: Blocks[dict[str, pa.Table]], new_items: pa.Array, seed: 
     item_hashes = items.hashes(seed)
     trustees = tables.map(trustees_by_block)
     blocks = tables.map(assemble, trustees, trustees.exchange(list, list))
-    (counts,) = blocks.sum(lambda b: [np.array([b.users.unknown, b.rated.nnz, b.trusts.nnz])])
+    (counts,) = blocks.sum(lambda b: [np.array([b.users.unknown, b.rated.nnz])])
     return Graph(items, item_hashes, blocks, *counts.tolist())
 
 

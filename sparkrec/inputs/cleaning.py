@@ -10,10 +10,12 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, Observation, Window
 from pyspark.sql import functions as F
 
+from sparkrec.inputs.found import PLACE, Input, quoted
 from sparkrec.inputs.kinds import Kind
 from sparkrec.inputs.parsing import AS_FOUND, CAUSE, HARMLESS, IdTypes, parse
-from sparkrec.inputs.reading import PLACE, Input, first_line, quoted
+from sparkrec.inputs.reading import first_line
 from sparkrec.inputs.settings import InputSettings
+from sparkrec.inputs.text_files import UNCLOSED_QUOTE
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.stages import Stages
 
@@ -46,14 +48,16 @@ def clean(
             rows = rows.unionByName(saved.withColumn(_SAVED, F.lit(True)), True)
         columns = [quoted(name) for name in rows.drop(PLACE, CAUSE, AS_FOUND, _SAVED).columns]
         seen = Observation()
-        marked = _mark_repeats(rows.drop(AS_FOUND), kind)
+        marked = _mark_repeats(rows.drop(AS_FOUND), kind, adding=saved is not None)
         usable = F.col(CAUSE).isNull() & ~F.col(_REPEAT)
         observed = marked.observe(seen, *_measures(kind, usable, columns))
         frame = stages.keep(observed.where(usable).select(*columns), path)
     except (PySparkException, Py4JJavaError) as error:
-        if "FAILED_READ_FILE" not in str(error):
+        if "FAILED_READ_FILE" not in str(error) and UNCLOSED_QUOTE not in str(error):
             raise
-        raise InputError(f"{source} is damaged or cut short: {first_line(error)}") from None
+        raise InputError(
+            f"{source} is damaged or cut short, or has a stray quote: {first_line(error)}"
+        ) from None
     facts = dict(seen.get)
     counts = {name: facts.pop(name) for name in ("read", "used", "rejected", "faulty")}
     rejected = (
@@ -86,11 +90,13 @@ def strictly_typed(found: Input, types: IdTypes, settings: InputSettings) -> Dat
     return rows.where(checked).select(*found.kind.ids)
 
 
-def _mark_repeats(rows: DataFrame, kind: Kind) -> DataFrame:
+def _mark_repeats(rows: DataFrame, kind: Kind, adding: bool) -> DataFrame:
     """A row that withdraws trust also displaces the older rows that gave it."""
     if kind.ids == list(kind.columns):  # bare ids, whose repeats do no harm
         return rows.withColumn(_REPEAT, F.lit(False))
     newest = [F.col("timestamp").desc_nulls_last()] if "timestamp" in kind.optional else []
+    if newest and adding:  # what arrives now with no time is newer than anything saved
+        newest.insert(0, (F.col("timestamp").isNull() & ~F.col(_SAVED)).desc())
     sound = F.col(CAUSE).isNull() | F.col(CAUSE).isin(*HARMLESS)
     order = Window.partitionBy(*kind.ids).orderBy(sound.desc(), *newest, _SAVED, F.desc(PLACE))
     # Partitioning by the first id alone keeps each user's rows together in the stored table.

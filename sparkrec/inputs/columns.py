@@ -28,7 +28,8 @@ def find_columns(
             spare = [name for place, name in enumerate(names) if place not in found.values()]
             raise InputError(
                 f"{source} has no column for {column}. Its columns are: {', '.join(names)}.\n"
-                f"Name it with --set {kind.name}.columns.{column}={(spare or ['NAME'])[0]}"
+                f"Name it with --set {kind.name}.columns.{column}={(spare or ['NAME'])[0]}, "
+                f"or if that row is data, --set {kind.name}.header=false"
             )
     return found
 
@@ -92,6 +93,11 @@ def _chosen(
             raise InputError(
                 f"{kind.name}.columns.{column} is {text}, but {source} has no such column. "
                 f"Its columns are: {present}."
+            )
+        if text.isdigit() and names[places[0]] in set(kind.columns) - {column}:
+            raise InputError(
+                f"{kind.name}.columns.{column} is {text}, but in {source} that column is headed "
+                f"{names[places[0]]}.\nName it with --set {kind.name}.columns.{column}=NAME"
             )
         found[column] = places[0]
     return found

@@ -6,6 +6,7 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 from sparkrec.inputs.columns import names_a_column
 from sparkrec.inputs.kinds import Kind
@@ -25,7 +26,7 @@ class Layout:
     width: int
     header: list[str] | None
     titles: list[list[str]]  # the rows above the header or the data
-    multiline: bool  # a quoted field holds a line break
+    multiline: bool  # quoted fields may hold line breaks
     ends_in_a_grade: bool  # the last column holds only small numbers, and so is no time
 
 
@@ -47,25 +48,39 @@ def find_layout(text: str, kind: Kind, settings: InputSettings) -> Layout | None
     given = settings.separator
     options = [SPELLINGS.get(given, given)] if given else SEPARATORS
     tables = {separator: _rows(text, separator) for separator in options}
-    if not any(tables.values()):
+    if not any(rows for rows, _ in tables.values()):
         return None
-    separator = max(tables, key=lambda option: _fit(tables[option], option, kind, settings))
-    rows = tables[separator]
+    separator = max(tables, key=lambda option: _fit(tables[option][0], option, kind, settings))
+    rows, quotes_in_order = tables[separator]
     first, has_header = _first_row(rows, kind, settings)
     width = len(rows[first]) if has_header else _usual_width(rows)[0]
-    multiline = any("\n" in cell for row in rows for cell in row)
+    broken = kind.keeps_other_columns or any("\n" in cell for row in rows for cell in row)
+    multiline = quotes_in_order and broken
     grade = all(re.fullmatch(r"-?\d\d?([.,]\d*)?", row[-1]) for row in rows[first:])
     header = rows[first] if has_header else None
     return Layout(separator, width, header, rows[:first], multiline, grade)
 
 
-def _rows(text: str, separator: str) -> list[list[str]]:
+def _rows(text: str, separator: str) -> tuple[list[list[str]], bool]:
+    """The rows, and whether their quotes are in order. If not, each line is a row of its own."""
     if separator == SPACES:
         text = re.sub(r"(?m)^ | (?=\r?$)", "", re.sub(r"[ \t]+", SPACES, text))
-    marked = io.StringIO(text.replace(separator, "\x1f"), newline="")
-    rows = csv.reader(marked, delimiter="\x1f", skipinitialspace=True)
-    stripped = ([cell.replace("\x1f", separator).strip() for cell in row] for row in rows)
-    return [row for row in stripped if any(row)]
+    lines = list(io.StringIO(text.replace(separator, "\x1f"), newline=""))
+    split = partial(csv.reader, delimiter="\x1f", skipinitialspace=True)
+    reader, rows, ended = split(lines, strict=True), [], 0
+    try:
+        for row in reader:
+            rows.append(row)
+            ended = reader.line_num
+        in_order = True
+    except csv.Error:
+        # The sample itself may have been cut inside a field.
+        unread = sum(map(len, lines[ended:]))
+        in_order = reader.line_num == len(lines) and unread < SAMPLE_BYTES // 8 < len(text)
+    if not in_order:
+        rows = [next(split([line.rstrip("\r\n")])) for line in lines]
+    stripped = ([cell.replace("\x1f", separator).strip(" \t") for cell in row] for row in rows)
+    return [row for row in stripped if any(row)], in_order
 
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, float]:
@@ -97,7 +112,9 @@ def _first_row(rows: list[list[str]], kind: Kind, settings: InputSettings) -> tu
     for place in full:
         if any(map(_is_number, top[place])):
             break
-        if names_a_column(kind, top[place], settings):
+        # Further down a lone column, "user" is more likely an id than a header.
+        plausible = width > 1 or place == 0 or top[place][0].lower() == kind.required[0]
+        if plausible and names_a_column(kind, top[place], settings):
             return place, True
     return full[0], settings.header or _stands_out(*rows[full[0] :])
 

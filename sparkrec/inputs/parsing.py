@@ -4,10 +4,18 @@ from collections.abc import Mapping
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import AtomicType, DataType, FractionalType, IntegralType, StringType
+from pyspark.sql.types import (
+    ArrayType,
+    DataType,
+    FractionalType,
+    IntegralType,
+    MapType,
+    StringType,
+    StructType,
+)
 
+from sparkrec.inputs.found import DAMAGED, PLACE, Input, quoted
 from sparkrec.inputs.kinds import ID_COLUMNS, RATINGS, TRUST
-from sparkrec.inputs.reading import DAMAGED, PLACE, Input, quoted
 from sparkrec.inputs.settings import InputSettings, RatingsInput
 from sparkrec.inputs.times import parse_times
 from sparkrec.runtime.errors import InputError
@@ -23,16 +31,20 @@ IdTypes = Mapping[str, DataType]
 
 def id_types(events: Input) -> IdTypes:
     """Ids keep the types that they have in the ratings."""
-    types = {name: events.frame.schema[name].dataType for name in events.kind.ids}
-    for name, found in types.items():
-        if not isinstance(found, AtomicType):
-            raise InputError(f"{events.source} has {name} as {found.simpleString()}, not an id.")
-    return types
+    return {name: events.frame.schema[name].dataType for name in events.kind.ids}
 
 
 def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
     """The typed columns, with PLACE, CAUSE (null for a good row) and the row AS_FOUND."""
     frame, kind = found.frame, found.kind
+    for field in frame.schema:
+        if field.name in kind.columns and isinstance(
+            field.dataType, ArrayType | MapType | StructType
+        ):
+            raise InputError(
+                f"{found.source} has {field.name} as {field.dataType.simpleString()}, "
+                "not as single values."
+            )
     columns: dict[str, Column] = {}
     faults: list[tuple[Column, str]] = []
     for name in kind.ids:
@@ -100,7 +112,11 @@ def _id_faults(
 def _rating_faults(
     frame: DataFrame, columns: dict[str, Column], settings: RatingsInput
 ) -> list[tuple[Column, str]]:
-    faults = [(columns["rating"].isNull(), "rating is not a finite number")]
+    thousands = F.col("rating").cast("string").rlike(r"^[1-9]\d{0,2},\d{3}$")
+    faults = [
+        (columns["rating"].isNull(), "rating is not a finite number"),
+        (thousands, "rating's comma could mark decimals or thousands (use a point, or none)"),
+    ]
     if settings.scale:
         faults.append((~columns["rating"].between(*settings.scale), "rating is outside the scale"))
     if "timestamp" in frame.columns:

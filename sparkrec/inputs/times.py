@@ -1,5 +1,6 @@
 """Reads a column of times, however they are spelled. A time with no zone is in UTC."""
 
+from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DateType, StringType, TimestampNTZType, TimestampType
@@ -27,6 +28,13 @@ def parse_times(frame: DataFrame, name: str, pattern: str | None, source: str, k
         return _from_utc(column.cast("timestamp_ntz"))
     text = F.trim(column.cast("string"))
     if pattern:
+        try:
+            frame.sparkSession.range(1).select(_with_pattern(F.lit(""), pattern)).collect()
+        except PySparkException:
+            raise InputError(
+                f"{key} is {pattern}, which is no Spark datetime pattern. "
+                "One looks like dd/MM/yyyy'T'HH:mm:ss"
+            ) from None
         return _with_pattern(text, pattern)
     if not isinstance(kind, StringType):
         return _from_number(column.cast("double"))
@@ -42,13 +50,14 @@ def parse_times(frame: DataFrame, name: str, pattern: str | None, source: str, k
 
 
 def _from_number(number: Column) -> Column:
-    """Unix seconds, milliseconds, microseconds or nanoseconds, by size; or 20260131."""
+    """Unix seconds, milliseconds, microseconds or nanoseconds, by size; or 20260131[235959]."""
     size = F.abs(number)
     per_second = F.when(size < 1e11, 1).when(size < 1e14, 1e3).when(size < 1e17, 1e6).otherwise(1e9)
     unix = F.timestamp_micros((number / per_second * 1e6).try_cast("long"))
     digits = number.try_cast("long").cast("string")
     day = F.when(number.between(19_000_101, 21_001_231), _with_pattern(digits, "yyyyMMdd"))
-    return F.coalesce(day, unix)
+    moment = F.when(number.between(1.9e13, 2.11e13), _with_pattern(digits, "yyyyMMddHHmmss"))
+    return F.coalesce(day, moment, unix)
 
 
 def _in_local_spelling(text: Column, others: DataFrame, source: str, key: str) -> Column:

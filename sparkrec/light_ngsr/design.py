@@ -33,6 +33,5 @@ class Design:
     layers: int
     taste_dimensions: int
     scale: Scale
-    trust: bool  # whether trusted users are a source
     agreement: bool  # whether the data is dense enough for agreement vectors
     half_life: float | None  # of "trending", in seconds; None without timestamps

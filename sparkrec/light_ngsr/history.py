@@ -12,15 +12,15 @@ from pyspark.sql.pandas.types import to_arrow_type
 from sparkrec.graph.adjacency import load_graphframes, weigh_ratings, weigh_trust
 from sparkrec.graph.programs import Layout, block_count
 from sparkrec.inputs.cleaning import Clean, clean
+from sparkrec.inputs.found import Input, from_frame
 from sparkrec.inputs.kinds import KINDS
 from sparkrec.inputs.parsing import IdTypes, id_types
-from sparkrec.inputs.reading import Input, from_frame
 from sparkrec.light_ngsr.settings import Settings
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.session import side_by_side
 from sparkrec.runtime.stages import SCRATCH, Stages
 
-Given = DataFrame | Input | Sequence[Input] | None
+Given = DataFrame | Sequence[Input] | None
 
 MODEL_FOLDER = "model"
 SAVED = ("ratings", "trust", "items", "exclude")  # pairs and users belong to one run only
@@ -133,4 +133,6 @@ class History:
 def _as_inputs(name: str, given: Given, settings: Settings) -> Sequence[Input]:
     if isinstance(given, DataFrame):
         return [from_frame(KINDS[name], given, settings.of_input(name))]
-    return [given] if isinstance(given, Input) else given or []
+    if not isinstance(given, Sequence) or not all(isinstance(each, Input) for each in given):
+        raise InputError(f"{name} must be a Spark DataFrame, not a {type(given).__name__}.")
+    return given

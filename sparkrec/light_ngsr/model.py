@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sparkrec.graph.programs import Layout, Served
 from sparkrec.inputs.cleaning import strictly_typed
+from sparkrec.inputs.found import from_frame
 from sparkrec.inputs.kinds import KINDS
-from sparkrec.inputs.reading import from_frame
 from sparkrec.light_ngsr import saved
 from sparkrec.light_ngsr.history import MODEL_FOLDER, Given, History
 from sparkrec.light_ngsr.outputs import OUTPUTS
@@ -102,9 +102,13 @@ class LightNGSRModel:
 
     def settings_with(self, changes: Mapping[str, Any]) -> Settings:
         changed = self.settings.updated(changes)
-        if (changed.seed, changed.light_ngsr) != (self.settings.seed, self.settings.light_ngsr):
+        before, after = (
+            (each.seed, each.light_ngsr, each.ratings.scale) for each in (self.settings, changed)
+        )
+        if before != after:
             raise InputError(
-                "seed and light_ngsr.* are fixed once a model is trained. Train anew instead."
+                "seed, ratings.scale and light_ngsr.* are fixed once a model is trained. "
+                "To change them, train anew."
             )
         return changed
 

@@ -53,7 +53,6 @@ def for_training(tables: Tables, new_items: pa.Array, settings: Settings) -> Nam
             settings.light_ngsr.taste_dimensions, graph.user_count, rated_items
         ),
         scale=scale,
-        trust=graph.trust_count > 0,
         agreement=scale.low < scale.high and is_worthwhile(graph, offsets, version=1),
         half_life=timeline.half_life if timeline else None,
     )

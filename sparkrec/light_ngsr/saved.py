@@ -82,6 +82,9 @@ def load(folder: Location) -> tuple[Settings, History, Learned]:
             f"{FORMAT_VERSION}. Upgrade sparkrec."
         )
     design = Design(**index["design"] | {"scale": Scale(**index["design"]["scale"])})
+    needed = [*index["tables"], "ratings.safetensors", "ranker.safetensors"]
+    if missing := [name for name in needed if not (folder / name).exists()]:
+        raise InputError(f"The model in {folder} is incomplete: it has no {missing[0]}.")
     tables = {
         name: Clean(
             (folder / name).read_table(StructType.fromJson(table["schema"])), table["facts"]

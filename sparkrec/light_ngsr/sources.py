@@ -58,15 +58,26 @@ def build_sources(
     evidence = Evidence(graph, interest, counts)
     taste = build_taste(evidence, design.taste_dimensions, design.seed)
     neighbours = build_neighbours(evidence)
-    built: list[Built] = [taste, neighbours, build_popularity(liked, POPULAR)]
-    if design.trust:
-        built.append(build_trusted(evidence, liked))
+    built: list[Built] = [
+        taste,
+        neighbours,
+        build_popularity(liked, POPULAR),
+        build_trusted(evidence, liked),
+    ]
     if design.half_life:
         built.append(build_popularity(events(heat), TRENDING))
     if agreement:
         about_items = np.s_[:, USER_OFFSET + 1 :]
         opinion = Opinion(agreement.items[0][about_items])
-        built.append((opinion, agreement.users.map(lambda own: own[0][about_items])))
+        built.append(
+            (
+                opinion,
+                agreement.users.map(
+                    lambda own, rated: own[0][about_items] * (np.diff(rated.indptr) > 0)[:, None],
+                    interest,
+                ),
+            )
+        )
 
     def user_facts(
         block: UserBlock, own: csr_array, likes: csr_array, rated: csr_array

@@ -53,6 +53,7 @@ class Candidates:
     best: np.ndarray  # float32[signals, users, 1]: each signal's highest value for each user
     item_facts: np.ndarray  # float32[facts, users, candidates]
     user_facts: np.ndarray  # float32[facts, users, 1]
+    has_history: np.ndarray  # bool[users, 1]
 
     @property
     def relative(self) -> np.ndarray:
@@ -93,6 +94,7 @@ def gather(
         best=values.max(axis=2, keepdims=True, initial=0),
         item_facts=np.moveaxis(items.facts[chosen], 2, 0),
         user_facts=users.facts[batch.users].T[:, :, None],
+        has_history=(users.seen.indptr[batch.users + 1] > users.seen.indptr[batch.users])[:, None],
     )
 
 

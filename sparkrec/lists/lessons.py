@@ -35,7 +35,8 @@ def make_lessons(
     (eligible,) = wanted.sum(lambda own: [np.array([np.count_nonzero(np.diff(own.indptr))])])
     share = MOST_USERS / max(eligible[0], 1)
     # An item known only from the hidden slice would give itself away by having no popularity.
-    shelf = Shelf.stock(items.popularity, (items.popularity > 0).astype(np.float32), pool_size)
+    known = items.popularity >= min(1, items.popularity.max())
+    shelf = Shelf.stock(items.popularity, known.astype(np.float32), pool_size)
     roles = [source.role for source in items.sources]
     width = sum(role.candidates for role in roles) + 1
 

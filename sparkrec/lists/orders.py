@@ -30,7 +30,7 @@ class Blend:
 
 @dataclass(frozen=True)
 class Learned:
-    """The ranker's odds. Users of whom no source knows anything keep the blend."""
+    """The ranker's odds. It has met few users with no history, so those keep the blend."""
 
     ranker: Ranker
     blend: Blend
@@ -39,8 +39,7 @@ class Learned:
         features = torch.from_numpy(candidates.features()).to(self.ranker.device)
         with torch.no_grad():
             odds = self.ranker(features.movedim(0, 2)).clamp(-60, 60).exp().cpu().numpy()
-        personal = [self.blend.roles[owner].personal for owner in candidates.owners]
-        known = candidates.best[personal].any(axis=0)
+        known = candidates.has_history
         return odds if known.all() else np.where(known, odds, self.blend(candidates))
 
 

@@ -7,7 +7,8 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from sparkrec.inputs.reading import first_line, quoted
+from sparkrec.inputs.found import quoted
+from sparkrec.inputs.reading import first_line
 from sparkrec.lists.settings import ListSettings
 from sparkrec.runtime.errors import InputError
 

@@ -18,7 +18,6 @@ from pyspark.sql.types import StructType
 
 from sparkrec.graph.programs import Served
 from sparkrec.runs.block_files import write_block
-from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.stages import SCRATCH
 from sparkrec.runtime.storage import Location
 
@@ -32,8 +31,6 @@ class Run:
 
     @staticmethod
     def at(output: Location, wanted_id: str | None, now: datetime) -> "Run":
-        if output.is_file():
-            raise InputError(f"--output {output} is a file. Name a folder.")
         if wanted_id is None:
             return Run(output, f"{now:%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}")
         return Run(output, _as_folder_name(wanted_id))

@@ -8,8 +8,9 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
+from sparkrec.inputs.found import Input
 from sparkrec.inputs.kinds import KINDS
-from sparkrec.inputs.reading import Input, read_input
+from sparkrec.inputs.reading import read_input
 from sparkrec.light_ngsr.estimator import LightNGSR
 from sparkrec.light_ngsr.history import History
 from sparkrec.light_ngsr.model import LightNGSRModel
@@ -114,6 +115,8 @@ def _repeat(run: Run, manifest: dict[str, Any], identity: str) -> Outcome:
 def _discarding_on_bad_input(run: Run) -> Iterator[None]:
     """A run that this job began and had to refuse leaves nothing behind."""
     is_new = not run.folder.exists()
+    if not run.folder.make_folder():
+        raise InputError(f"Cannot write to --output {run.output}: is it a folder, and writable?")
     try:
         yield
     except InputError:

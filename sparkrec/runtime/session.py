@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pyspark import SparkConf, SparkContext
+from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
 from sparkrec.runtime import warm_up
@@ -21,6 +22,7 @@ DEFAULTS = {
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
     "spark.sql.execution.arrow.maxBytesPerBatch": str(8 << 20),
+    "spark.sql.legacy.parquet.nanosAsLong": "true",  # pandas writes times that Spark else refuses
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
 }
 ONE_MACHINE = {
@@ -122,6 +124,8 @@ def _silence_jvm(conf: SparkConf) -> None:
     own_file = map(java.System.getProperty, ("log4j.configurationFile", "log4j2.configurationFile"))
     if conf.contains("spark.log.level") or any(own_file):
         return
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        PySparkLogger.getLogger(name).disabled = True
     submit = getattr(getattr(java.org.apache.spark.deploy, "SparkSubmit$"), "MODULE$")
     nowhere = java.java.io.PrintStream(java.java.io.OutputStream.nullOutputStream())
     java.System.setErr(nowhere)

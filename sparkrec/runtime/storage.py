@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from py4j.protocol import Py4JJavaError
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
@@ -50,8 +51,12 @@ class Location:
     def exists(self) -> bool:
         return self._filesystem.exists(self._path)
 
-    def is_file(self) -> bool:
-        return self._filesystem.isFile(self._path)
+    def make_folder(self) -> bool:
+        """Whether the folder exists afterwards."""
+        try:
+            return self._filesystem.mkdirs(self._path)
+        except Py4JJavaError:
+            return False
 
     def is_vacant(self) -> bool:
         return not self.exists() or len(self._filesystem.listStatus(self._path)) == 0

@@ -102,6 +102,9 @@ def test_settings_decide_what_a_guess_cannot(load):
         ("1 2 7 4\n1 3 7 5\n", r"4 columns and no header"),
         ("1 2 3 4 5 6\n" * 3, r"ratings\.columns\.rating="),
         (CLEAN.replace("b2", "é2").encode("iso-8859-1"), r"ratings\.encoding"),
+        (CLEAN + '9,c3,"1,200"\n', "decimals or thousands"),
+        ('[{"user_id": 1}]', "JSON Lines"),
+        ('{"user_id": 1, "item_id": 1, "rating": [1]}', "not as single values"),
         (CLEAN + "9,c3,great\n", "1 unusable rows out of 4.*not a finite number.*great"),
         (
             "user,item,rating,date\n1,2,3,03/04/2026\n",
@@ -125,7 +128,7 @@ def test_a_gzip_file_that_is_cut_short_is_refused(load):
     [
         "1774445400", "1774445400000", "2026-03-25 13:30", "2026-03-25T14:30:00+01:00",
         "25/03/2026 13:30", "3/25/2026 1:30 PM", "25.03.2026 13:30:00", "2026/03/25 13:30",
-        "25 Mar 2026 13:30",
+        "25 Mar 2026 13:30", "20260325133000",
     ],
 )  # fmt: skip
 def test_a_time_is_the_same_however_it_is_spelled(load, spelling):
@@ -177,3 +180,50 @@ def test_item_columns_get_the_types_that_rules_need(load):
     )
     cheap = cleaned.frame.where(F.expr("`In Stock` AND price < 10")).collect()
     assert [tuple(row) for row in cheap] == [("01", "1984", True, 9.5, "01234")]
+
+
+def test_files_in_plain_subfolders_are_read(load, tmp_path):
+    frame = pd.DataFrame(ROWS, columns=["user_id", "item_id", "rating"])
+    for name in ("csv", "parquet"):
+        (tmp_path / name / "2026").mkdir(parents=True)
+        for place, part in (("a", frame[:1]), ("2026/b", frame[1:])):
+            getattr(part, f"to_{name}")(tmp_path / name / f"{place}.{name}", index=False)
+        assert rows(load(None, name=name)) == ROWS
+
+
+def test_a_stray_quote_never_swallows_the_rows_after_it(load):
+    def items(count, stray):
+        titles = ('"Weird Al' if number == stray else "A title" for number in range(count))
+        return "item_id,title\n" + "".join(f"{n},{title}\n" for n, title in enumerate(titles))
+
+    assert load(items(30, stray=19), "items").report["used"] == 30
+    with pytest.raises(InputError, match="never closed, in the row of 9000"):
+        load(items(10_000, stray=9000), "items")  # past the sample
+    with pytest.raises(InputError, match="stray quote"):
+        load(items(10_000, stray=9000) + '10000,"A, b"\n', "items")
+
+
+def test_pandas_times_in_parquet_are_read(load):
+    moment = pd.Timestamp("2026-03-25 13:30").as_unit("ns")
+    frame = pd.DataFrame({"user_id": [1], "item_id": 2, "rating": 3, "timestamp": moment})
+    assert load(frame.to_parquet(), name="r.parquet").facts["newest"] == moment.timestamp()
+
+
+def test_an_id_that_looks_like_a_header_is_still_an_id(load):
+    assert rows(load("alice\nbob\nuser\ncarol\n", "users")) == [
+        ("alice",),
+        ("bob",),
+        ("carol",),
+        ("user",),
+    ]
+
+
+@pytest.mark.parametrize("pattern", ["%Y-%m-%d", "YYYY-MM-DD", "yyyy-MM-ddTHH"])
+def test_a_pattern_that_spark_does_not_take_is_explained(load, pattern):
+    with pytest.raises(InputError, match="no Spark datetime pattern"):
+        load("1,2,3,2026-03-25\n", timestamp_format=pattern)
+
+
+def test_a_position_that_contradicts_the_header_is_refused(load):
+    with pytest.raises(InputError, match="that column is headed item_id"):
+        load(CLEAN, columns={"user_id": 2, "item_id": 1})

@@ -146,6 +146,18 @@ def test_likes_alone_with_times_and_without_trust_still_find_the_tastes(spark, s
     assert sample.share_in_pet_genre(listed) > 0.85
     assert set(listed.predicted_rating) == {1}
 
+    # Trust that arrives only now counts, and an undated rating is newer than a saved one.
+    first = sample.train.iloc[0]
+    again = spark.createDataFrame([(first.user_id, first.item_id, 2)], [*KEY, "rating"])
+    updated = model.update(
+        again, spark.createDataFrame([("fan", "viewer-002")], ["truster", "trustee"])
+    )
+    assert updated.history.frame("ratings").where("rating = 2").count() == 1
+    fans = table(updated.recommend().where("user_id = 'fan'"))
+    trusted = set(fans[fans.reason == "trusted_users"].item_id)
+    assert trusted
+    assert trusted <= set(sample.train[sample.train.user_id == "viewer-002"].item_id)
+
 
 @pytest.mark.parametrize(
     "as_id",
@@ -159,6 +171,13 @@ def test_tiny_data_with_any_kind_of_id_keeps_the_blend_and_lists_what_is_left(sp
     listed = {(row.user_id, row.item_id) for row in model.recommend().collect()}
     assert listed == {(as_id(u), as_id(i)) for u, i in [(1, 3), (2, 2), (2, 3)]}
     assert "too little data" in model.metrics["ranker"]["why"]
+
+
+@pytest.mark.parametrize("user", ["a", "b"])  # one rating falls in the hidden slice, one outside
+def test_a_single_rating_is_enough_to_run(spark, user):
+    model = fit(spark, pd.DataFrame([(user, "x", 3.0)], columns=[*KEY, "rating"]))
+    listed = model.recommend(spark.createDataFrame([(user,), ("new",)], ["user_id"])).collect()
+    assert [(row.user_id, row.predicted_rating) for row in listed] == [("new", 3)]
 
 
 def test_a_catalogue_past_the_limit_is_refused(spark, sample):

@@ -24,7 +24,7 @@ class TrustOfUsers:
 
 @dataclass(frozen=True)
 class Trusted:
-    role: Role = Role("trusted_users", candidates=20, blend=0.6)
+    role: Role = Role("trusted_users", candidates=20, blend=1.0)
 
     def scores(self, users: TrustOfUsers, batch: Batch) -> SparseScores:
         return SparseScores(batch, product(users.trusts[batch.users], users.liked))
