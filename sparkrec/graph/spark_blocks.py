@@ -50,7 +50,6 @@ class SparkBlocks(Blocks[T]):
         inputs: RDD,
         compute: Callable[[dict[Any, Any]], T],
         threads: int,
-        parents: Sequence["SparkBlocks[Any]"] = (),
     ) -> None:
         """`compute` makes a block's value from the named values in its partition of `inputs`."""
         name = self.name = next(_names)
@@ -63,13 +62,14 @@ class SparkBlocks(Blocks[T]):
         self.rdd = inputs.mapPartitionsWithIndex(run, preservesPartitioning=True)
         self.rdd.partitioner = Partitioner(self.count, _same)
         self.rdd.persist(StorageLevel.DISK_ONLY)
+        # At once, and in the JVM. Left lazy, a chain of steps would hold a worker for each link.
+        self.rdd._jrdd.count()
         self._threads = threads
-        self._parents = list(parents)
         weakref.finalize(self, _release, self.rdd).atexit = False
 
     def map(self, function: Callable[..., R], *others: Blocks[Any]) -> "SparkBlocks[R]":
-        operands, inputs, call = self._combine(function, others)
-        return SparkBlocks(inputs, call, self._threads, operands)
+        inputs, call = self._combine(function, others)
+        return SparkBlocks(inputs, call, self._threads)
 
     def exchange(
         self,
@@ -77,7 +77,7 @@ class SparkBlocks(Blocks[T]):
         receive: Callable[[list[Any]], R],
         *others: Blocks[Any],
     ) -> "SparkBlocks[R]":
-        operands, inputs, call = self._combine(send, others)
+        inputs, call = self._combine(send, others)
         threads = self._threads
 
         def post(sender: int, rows: Iterable[Row]) -> Iterator[Row]:
@@ -90,11 +90,10 @@ class SparkBlocks(Blocks[T]):
             return receive([inbox[sender] for sender in sorted(inbox)])
 
         inboxes = to_partitions(inputs.mapPartitionsWithIndex(post), self.count)
-        return SparkBlocks(inboxes, open_inbox, threads, operands)
+        return SparkBlocks(inboxes, open_inbox, threads)
 
     def collect(self) -> list[T]:
         by_block = itertools.groupby(self.rdd.collect(), key=lambda row: row[0])
-        self._forget_parents()
         return [_values_in(rows)[self.name] for _, rows in by_block]
 
     def pieces(self, part: str) -> RDD:
@@ -106,19 +105,13 @@ class SparkBlocks(Blocks[T]):
 
     def _combine(
         self, function: Callable[..., R], others: Sequence[Any]
-    ) -> tuple[list["SparkBlocks[Any]"], RDD, Callable[[dict[Any, Any]], R]]:
+    ) -> tuple[RDD, Callable[[dict[Any, Any]], R]]:
         operands: list[SparkBlocks[Any]] = [self, *others]
         names = [operand.name for operand in operands]
         inputs = self.rdd
         for other in set(others) - {self}:
             inputs = inputs.union(other.rdd)
-        return operands, inputs, lambda values: function(*(values[name] for name in names))
-
-    def _forget_parents(self) -> None:
-        """These blocks are now stored, so their inputs may go once nothing else holds them."""
-        parents, self._parents = self._parents, []
-        for parent in parents:
-            parent._forget_parents()
+        return inputs, lambda values: function(*(values[name] for name in names))
 
 
 def _release(rdd: RDD) -> None:

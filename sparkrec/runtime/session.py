@@ -31,10 +31,12 @@ ONE_MACHINE = {
     "spark.ui.enabled": "false",
     "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
     "spark.python.unix.domain.socket.enabled": "true",  # TCP's delays add up over many small tasks
-    # Workers reuse the memory of freed arrays; asking the kernel for it again is slow.
+}
+# Workers keep the memory of freed arrays, because asking the kernel for it again is slow.
+SMALL_JOB = {
     "spark.executorEnv.MALLOC_ARENA_MAX": "1",
     "spark.executorEnv.MALLOC_MMAP_MAX_": "0",
-    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(1 << 29),
 }
 
 
@@ -44,15 +46,16 @@ def job_session(
 ) -> Iterator[SparkSession]:
     """Start Spark quietly, with our defaults wherever the user set nothing.
 
-    On one machine, Python workers fork from the module `daemon`, and a `small` job's JVM is told
-    not to optimise.
+    On one machine, Python workers fork from the module `daemon`, and a `small` job is tuned
+    for a quick start.
     """
     if active := SparkSession.getActiveSession():
         yield active
         return
     conf = _launch_jvm()
     local = is_local(conf.get("spark.master"))
-    for key, value in (DEFAULTS | ONE_MACHINE if local else DEFAULTS).items():
+    ours = DEFAULTS | (ONE_MACHINE if local else {}) | (SMALL_JOB if local and small else {})
+    for key, value in ours.items():
         conf.setIfMissing(key, value)
     if local and daemon:
         conf.setIfMissing("spark.python.daemon.module", daemon)
