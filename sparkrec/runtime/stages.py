@@ -69,7 +69,8 @@ class Stages:
             return Stored((self.folder / path).read_table(parts.SCHEMA), summary, key)
         with self.progress.stage(name):
             seen = Observation()
-            frame = self.keep(build().observe(seen, _summary_pieces()), path, PARTS_OPTIONS)
+            built = build()  # held until it is written, as it may own cached blocks
+            frame = self.keep(built.observe(seen, _summary_pieces()), path, PARTS_OPTIONS)
             pieces = _pieces_of(seen)
             if marker:
                 marker.replace(b"".join(data for _, data in pieces))
