@@ -1,4 +1,4 @@
-"""Starts training in Spark tasks. The driver itself never loads torch."""
+"""Starts training in Spark tasks, so that the driver needs neither torch nor a GPU for it."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
