@@ -37,24 +37,24 @@ def is_worthwhile(graph: Graph, offsets: Offsets, version: int) -> bool:
     counts = offsets.item_counts[:, 0]
     if counts.sum() >= DENSE * (graph.user_count + np.count_nonzero(counts)):
         return True
-    found = strongest_directions(graph, _matrices(graph, offsets, [version]))
-    items = found.items[0]
+    matrices = _matrices(graph, offsets, [version])
+    (items,) = strongest_directions(graph, matrices)
 
-    def moments(block: UserBlock, own: Residuals, users: list[np.ndarray]) -> list[np.ndarray]:
+    def moments(block: UserBlock, own: Residuals, known: list[csr_array]) -> list[np.ndarray]:
+        users = (known[0] @ items) * _user_scale(known[0])[:, None] ** 2
         held_out = keep_entries(block.matrix(own.values[:, version]), own.included[:, version] == 0)
-        guesses = [dots_at(held_out, users[0][:, :k], items[:, :k]) for k in (2, 8, DIMENSIONS)]
+        guesses = [dots_at(held_out, users[:, :k], items[:, :k]) for k in (2, 8, DIMENSIONS)]
         columns = np.stack([held_out.data, *guesses]).astype(np.float64)
         return [columns @ columns.T]
 
-    (sums,) = graph.blocks.sum(moments, offsets.residuals, found.users)
+    (sums,) = graph.blocks.sum(moments, offsets.residuals, matrices)
     correlations = sums[0, 1:] / np.sqrt(sums[0, 0] * sums.diagonal()[1:] + 1e-12)
     return bool(correlations.max() > WORTHWHILE**0.5)
 
 
 def fit_agreement(graph: Graph, offsets: Offsets) -> Agreement:
     matrices = _matrices(graph, offsets, range(offsets.items.shape[1]))
-    start = strongest_directions(graph, matrices)
-    return Agreement(*factorise(matrices, start.items))
+    return Agreement(*factorise(matrices, strongest_directions(graph, matrices)))
 
 
 def _matrices(graph: Graph, offsets: Offsets, versions: Sequence[int]) -> Blocks[list[csr_array]]:
@@ -66,7 +66,8 @@ def _matrices(graph: Graph, offsets: Offsets, versions: Sequence[int]) -> Blocks
     )
 
 
-def strongest_directions(graph: Graph, matrices: Blocks[list[csr_array]]) -> Agreement:
+def strongest_directions(graph: Graph, matrices: Blocks[list[csr_array]]) -> list[np.ndarray]:
+    """For each matrix, [items, DIMENSIONS]."""
     counts = matrices.sum(lambda own: [column_counts(matrix) for matrix in own])
     item_scales = [1 / np.sqrt(each + DAMPING) for each in counts]
 
@@ -85,14 +86,7 @@ def strongest_directions(graph: Graph, matrices: Blocks[list[csr_array]]) -> Agr
         items = there_and_back(items)
     # Unrated pairs counted as zeros, in proportion to the two degrees. This undoes that.
     size = np.float32(counts[0].sum() ** 0.5)
-    users = normalised.map(
-        lambda own: [
-            (m @ v) * _user_scale(m)[:, None] * size for m, v in zip(own, items, strict=True)
-        ]
-    )
-    return Agreement(
-        users, [v * s[:, None] * size for v, s in zip(items, item_scales, strict=True)]
-    )
+    return [v * s[:, None] * size for v, s in zip(items, item_scales, strict=True)]
 
 
 def _user_scale(matrix: csr_array) -> np.ndarray:

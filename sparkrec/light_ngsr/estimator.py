@@ -124,8 +124,7 @@ class Prepared:
 
     def _layer_zero(self, rater: Stored) -> DataFrame:
         parts = rater.select("layer_zero").union(self.graph.select("users", "items"))
-        ids = (f"{name} {kind.simpleString()}" for name, kind in self.history.id_types.items())
-        schema = ", ".join([*ids, "vector binary"])
+        schema = self.history.with_id_types("user_id {user_id}, item_id {item_id}, vector binary")
         return self.layout.serve(deferred(TASKS, "layer_zero_rows"), parts, {}, schema).frame()
 
     def _rating_metrics(self, summary: dict[str, Any]) -> dict[str, Any]:

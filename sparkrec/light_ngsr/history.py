@@ -81,6 +81,12 @@ class History:
         names = [name for name in ("ratings", "trust", "items") if name in self.tables]
         return [[name, self.tables[name].facts, self.tables[name].frame.dtypes] for name in names]
 
+    def with_id_types(self, schema: str) -> str:
+        """Fill in the types that {user_id} and {item_id} stand for."""
+        return schema.format_map(
+            {name: kind.simpleString() for name, kind in self.id_types.items()}
+        )
+
     def frame(self, name: str) -> DataFrame | None:
         return self.tables[name].frame if name in self.tables else None
 

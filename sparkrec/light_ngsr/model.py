@@ -137,8 +137,7 @@ class LightNGSRModel:
         }
 
     def schema(self, table: str) -> str:
-        types = {name: kind.simpleString() for name, kind in self.history.id_types.items()}
-        return OUTPUTS[table].schema.format_map(types)
+        return self.history.with_id_types(OUTPUTS[table].schema)
 
     def table(self, name: str, asked: DataFrame | None = None) -> Served:
         """One of OUTPUTS. `asked` is the users or the pairs that it is wanted for."""
