@@ -77,7 +77,7 @@ def by_sparkrec(clicks: Clicks, every: int = 1) -> Callable[[], np.ndarray]:
     rows = pa.table(
         {"user_id": clicks.user, "item_id": clicks.item, "hidden": clicks.age < 0} | columns
     )
-    clock = Clock(0, clicks.seconds.max(), clicks.seconds.max())
+    clock = Clock(0, *[clicks.seconds.max()] * 3)
     (block,) = build_stream(LocalBlocks([{"clicks": rows}]), [], clock).blocks.collect()
 
     def train() -> np.ndarray:

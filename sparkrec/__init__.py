@@ -8,12 +8,13 @@ if TYPE_CHECKING:
     from sparkrec.dlrasn.model import DLRASNModel
     from sparkrec.light_ngsr.estimator import LightNGSR
     from sparkrec.light_ngsr.model import LightNGSRModel
-    from sparkrec.runtime.errors import InputError
+    from sparkrec.runtime.errors import ClusterError, InputError
 
 __version__ = "0.1.0"
-__all__ = ["DLRASN", "DLRASNModel", "InputError", "LightNGSR", "LightNGSRModel"]
+__all__ = ["DLRASN", "ClusterError", "DLRASNModel", "InputError", "LightNGSR", "LightNGSRModel"]
 
 _HOMES = {
+    "ClusterError": "runtime.errors",
     "DLRASN": "dlrasn.estimator",
     "DLRASNModel": "dlrasn.model",
     "InputError": "runtime.errors",

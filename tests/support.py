@@ -58,6 +58,11 @@ class News:
         return (lists.item_id.map(self.desks) == lists.user_id.map(self.pets)).mean()
 
 
+def error_before_training(model):
+    """The validation RMSE of the head's starting guess, which has none of training's noise."""
+    return model.metrics["ratings"]["validation_rmse_by_epoch"][0]
+
+
 def command(*words, folder, **variables):
     """Run a program of this environment in a process of its own."""
     return subprocess.run(
@@ -86,7 +91,7 @@ def local_stream(clicks, blocks=1):
         {"clicks": pa.Table.from_pandas(rows[rows.user_id % blocks == block])}
         for block in range(blocks)
     ]
-    return build_stream(LocalBlocks(tables), [], Clock(0, rows.seconds.max(), rows.seconds.max()))
+    return build_stream(LocalBlocks(tables), [], Clock(0, *[rows.seconds.max()] * 3))
 
 
 def table(frame):

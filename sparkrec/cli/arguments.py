@@ -14,7 +14,7 @@ INPUTS = {
     "items": "item_id and, optionally, title, published_at and any columns for rules",
     "users": "user_id: who gets a list (default: everyone in the data)",
     "exclude": "user_id, item_id: never to list (repeatable)",
-    "forget": "user_id: users to drop from every input and from the saved history",
+    "forget": "user_id: users to drop from this and every later run of the output",
 }
 FOR_EVERY_JOB = ("items", "users", "exclude", "forget")
 MODELS = {
@@ -74,6 +74,11 @@ def build_parser() -> argparse.ArgumentParser:
     prune.add_argument("--keep", type=count, default=7, metavar="N", help="published runs (7)")
     prune.add_argument("--older-than", type=duration, metavar="30d", help="spare younger runs too")
     prune.add_argument("--dry-run", action="store_true", help="only say what would go")
+
+    unforget = commands.add_parser("unforget", help="undo a --forget, for the jobs that follow")
+    unforget.add_argument("output", metavar="OUT")
+    unforget.add_argument("ids", nargs="*", metavar="ID")
+    unforget.add_argument("--users", metavar="PATH", help="user_id: as it was given to --forget")
 
     demo = commands.add_parser("demo", help="generate samples, run both jobs and show some lists")
     demo.add_argument("folder", nargs="?", type=Path, default=Path("demo"))

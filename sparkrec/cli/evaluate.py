@@ -10,7 +10,7 @@ from sparkrec.cli.job import DAEMON, model_of, read_request, session_for
 from sparkrec.evaluation import generator, job, study
 from sparkrec.evaluation.plan import Plan, Variants
 from sparkrec.report.evaluation_page import result_grids
-from sparkrec.runs.jobs import ESTIMATORS
+from sparkrec.runs.request import ESTIMATORS
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.session import job_session
 from sparkrec.runtime.settings import read_changes

@@ -11,8 +11,9 @@ from sparkrec.cli.arguments import INPUTS
 from sparkrec.cli.display import console_progress
 from sparkrec.inputs.window import Window
 from sparkrec.runs import jobs
-from sparkrec.runs.folder import REPORT, exit_code
+from sparkrec.runs.folder import REPORT, exit_code, failed_checks
 from sparkrec.runs.local import local_run
+from sparkrec.runs.request import ESTIMATORS, Request
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.session import job_session
 from sparkrec.runtime.settings import read_changes
@@ -39,7 +40,7 @@ def model_of(arguments: argparse.Namespace) -> str:
     return arguments.kind.replace("-", "_")
 
 
-def read_request(arguments: argparse.Namespace) -> jobs.Request:
+def read_request(arguments: argparse.Namespace) -> Request:
     given = vars(arguments)
     inputs = {name: paths for name in INPUTS if (paths := given.get(name))}
     for name, paths in [*inputs.items(), *((n, [given.get(n, ".")]) for n in ("output", "model"))]:
@@ -53,15 +54,15 @@ def read_request(arguments: argparse.Namespace) -> jobs.Request:
     if given.get("horizon") is not None:
         changes["dlrasn.horizon"] = arguments.horizon
     if "kind" in given:  # a typing error should not wait for Spark to start
-        jobs.ESTIMATORS[model_of(arguments)](changes)
+        ESTIMATORS[model_of(arguments)](changes)
     window = Window.of(arguments.since, arguments.until)
-    return jobs.Request(
+    return Request(
         inputs, arguments.output, changes, window, given.get("run_id"), given.get("table")
     )
 
 
 def session_for(
-    arguments: argparse.Namespace, request: jobs.Request
+    arguments: argparse.Namespace, request: Request
 ) -> AbstractContextManager[SparkSession]:
     paths = [path for each in request.inputs.values() for path in each]
     catalog = bool(request.table) or any(path.startswith("table:") for path in paths)
@@ -79,6 +80,16 @@ def _summary(outcome: jobs.Outcome) -> list[str]:
     for name, counts in manifest["inputs"].items():
         others = [f"{counts[fate]:,} {fate}" for fate in ("merged", "rejected") if counts[fate]]
         lines.append(", ".join([f"{name}: {counts['used']:,} rows used", *others]))
+    if forget := manifest.get("forget"):
+        lines.append(
+            f"forget: {forget['found']:,} of {forget['ids']:,} id(s) found in the data; "
+            f"the output now forgets {forget['in_all']:,}"
+        )
+    if carried := manifest.get("carried"):
+        runs = ", ".join(carried["from_runs"])
+        lines += [
+            f"{name}: {n:,} rows carried over from {runs}" for name, n in carried["rows"].items()
+        ]
     metrics, rows = manifest["metrics"], f"{manifest['rows']['recommendations']:,} recommendations"
     if manifest["window"]["until"] and manifest["events"]["newest"] is None:
         lines.append("the events have no times, so --until only sets the run's as_of")
@@ -88,12 +99,14 @@ def _summary(outcome: jobs.Outcome) -> list[str]:
         lines.append(f"no ranker, so the sources' blend stands in ({why})")
     lines.append(f"Report: {run.folder / REPORT}")
     if exit_code(manifest):
-        failed = (check for check in manifest["gate"]["checks"] if not check["passed"])
-        lines += [f"FAILED {check['name']}: {check['finding']}" for check in failed]
+        lines += [
+            f"FAILED {check['name']}: {check['finding']}" for check in failed_checks(manifest)
+        ]
         accept = shlex.join(["sparkrec", "publish", str(run.output), run.id])
         held = manifest["status"] == "held"
         advice = f"To accept it: {accept}" if held else "It has since been accepted by hand."
         return [*lines, f"Held back by the quality gate. {advice}"]
     if manifest["status"] == "archived":
-        return [*lines, f"Archived {rows}, as the published run is newer: {run.folder}"]
+        why = manifest.get("archived_because") or "the published run is newer"
+        return [*lines, f"Archived {rows}, as {why}: {run.folder}"]
     return [*lines, f"Published {rows}: {run.folder}"]

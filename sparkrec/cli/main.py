@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from sparkrec.cli.arguments import build_parser
 from sparkrec.runtime.credentials import without_credentials
-from sparkrec.runtime.errors import InputError
+from sparkrec.runtime.errors import ClusterError, InputError
 
 CRASH, BAD_INPUT = 1, 2
 
@@ -17,9 +17,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     try:
         return _run(arguments)
-    except InputError as error:
+    except (InputError, ClusterError) as error:
         _complain("error: " + textwrap.indent(str(error), " " * 7).lstrip())
-        return BAD_INPUT
+        return BAD_INPUT if isinstance(error, InputError) else CRASH
     except Exception:
         _complain(traceback.format_exc())
         return CRASH
@@ -35,10 +35,10 @@ def _run(arguments: argparse.Namespace) -> int:
             from sparkrec.cli.job import run_job
 
             return run_job(arguments)
-        case "runs" | "publish" | "prune":
-            from sparkrec.cli.upkeep import list_runs, prune, publish
+        case "runs" | "publish" | "prune" | "unforget":
+            from sparkrec.cli import upkeep
 
-            {"runs": list_runs, "publish": publish, "prune": prune}[arguments.command](arguments)
+            getattr(upkeep, arguments.command)(arguments)
         case "evaluate" | "reproduce" | "generate":
             from sparkrec.cli import evaluate
 

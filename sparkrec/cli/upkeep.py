@@ -1,79 +1,129 @@
-"""`runs`, `publish` and `prune`. On a local disk they start Spark only to move views."""
+"""`runs`, `publish`, `prune` and `unforget`. On a local disk they start Spark only if they must."""
 
 import argparse
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from sparkrec.cli.grids import print_grid
+from sparkrec.inputs.forgotten import Forgotten
 from sparkrec.report.people import Grid
 from sparkrec.runs import upkeep
-from sparkrec.runs.folder import VIEWS, Run, finished_runs, viewed_runs
+from sparkrec.runs.folder import Manifest, Run, failed_checks, finished_runs, latest_id, viewed_runs
+from sparkrec.runs.head import LOCK
+from sparkrec.runtime.claims import Claims
 from sparkrec.runtime.errors import InputError
-from sparkrec.runtime.formats import published_id
-from sparkrec.runtime.places import LocalPlace
+from sparkrec.runtime.places import LocalPlace, Place
+
+if TYPE_CHECKING:
+    from sparkrec.runtime.storage import Location
 
 
-def list_runs(arguments: argparse.Namespace) -> None:
-    with _opened(arguments.output) as output:
-        latest = published_id(output)
+def runs(arguments: argparse.Namespace) -> None:
+    with _opened(arguments.output) as opened:
+        latest = latest_id(output := opened.files)
         rows = [
             [
                 "*" if run["run_id"] == latest else "",
                 *(run[key] for key in ("run_id", "status", "job")),
                 run["as_of"][:16].replace("T", " "),
+                run.get("trained", {}).get("run_id") or "",
                 f"{run['rows']['recommendations']:,}",
-                ", ".join(
-                    c["name"] for c in run.get("gate", {}).get("checks", []) if not c["passed"]
-                ),
+                ", ".join(check["name"] for check in failed_checks(run)),
             ]
             for run in finished_runs(output)
         ]
-        rows += [["", name, "unfinished"] for name in upkeep.unfinished_runs(output)]
-        columns = ["", "run", "status", "job", "as of (UTC)", "rows", "failed checks"]
+        rows += [["", run.id, "unfinished"] for run in upkeep.unfinished_runs(output)]
+        columns = ["", "run", "status", "job", "as of (UTC)", "weights of", "rows", "failed checks"]
         print_grid(
             Grid(f"{len(rows)} run(s) in {output}; readers see the one marked *", columns, rows)
         )
 
 
 def publish(arguments: argparse.Namespace) -> None:
-    with _opened(arguments.output, with_views=True) as output:
-        run = Run.named(output, arguments.id)
-        views = viewed_runs(output)
-        if views:
+    with _opened(arguments.output, catalog=True) as opened, Claims(opened.files) as claims:
+
+        def copy(run: Run, to: Run, users: Forgotten) -> Manifest:
+            from sparkrec.runs.copies import copy_without
+            from sparkrec.runtime.stages import Stages
+
+            print(f"Users have been forgotten since {run.id}; copying it without them", flush=True)
+            run, to = (Run(opened.in_spark, each.id) for each in (run, to))
+            return copy_without(run, to, users, Stages(to.folder, confirm=claims.confirm))
+
+        if views := viewed_runs(opened.files):
             from sparkrec.runs.views import check_views, point_views
         for name in views:
-            check_views(output, name)
-        upkeep.publish_run(run, datetime.now(UTC))
+            check_views(opened.in_spark, name)
+        served = upkeep.publish_run(Run.named(opened.files, arguments.id), claims, copy)
         for name in views:
-            point_views(output, name)
-        print(f"Published {run.folder}")
+            with claims.holding(LOCK):
+                point_views(opened.in_spark, name)
+        print(f"Published {served.folder}")
 
 
 def prune(arguments: argparse.Namespace) -> None:
-    now, age = datetime.now(UTC), timedelta(seconds=arguments.older_than or 0)
-    with _opened(arguments.output) as output:
-        old = upkeep.old_runs(output, arguments.keep, age, now)
+    age = timedelta(seconds=arguments.older_than or 0)
+    with _opened(arguments.output) as opened, Claims(opened.files) as claims:
+        old = upkeep.old_runs(opened.files, claims, arguments.keep, age)
         for run in old:
-            if arguments.dry_run or upkeep.delete_run(run, now):
-                print(f"{'Would delete' if arguments.dry_run else 'Deleted'} {run.folder}")
+            if arguments.dry_run:
+                print(f"Would delete {run.folder}")
+            elif upkeep.delete_run(run, claims):
+                print(f"Deleted {run.folder}")
+            else:
+                print(f"Kept {run.folder}, which is in use")
         if not old:
             print("Nothing to delete.")
 
 
-@contextmanager
-def _opened(uri: str, with_views: bool = False) -> Iterator[Any]:
-    local = LocalPlace(Path(uri))
-    if (local / "runs").exists() and not (with_views and (local / VIEWS).exists()):
-        yield local
-        return
-    from sparkrec.runtime.session import job_session
-    from sparkrec.runtime.storage import Location
+def unforget(arguments: argparse.Namespace) -> None:
+    if not (arguments.ids or arguments.users):
+        raise InputError("Name the users: sparkrec unforget OUT ID ..., or --users PATH")
+    with _opened(arguments.output) as opened, Claims(opened.files) as claims:
+        ids = set(map(os.fsencode, arguments.ids))
+        if arguments.users:
+            from sparkrec.inputs.forgetting import read_ids
+            from sparkrec.inputs.kinds import FORGET
+            from sparkrec.inputs.reading import read_input
+            from sparkrec.inputs.settings import UsersInput
 
-    with job_session("sparkrec", small=True, catalog=with_views) as spark:
-        output = Location(spark, uri or ".")
-        if not (output / "runs").exists():
-            raise InputError(f"{output} is not an output folder: it has no runs.")
-        yield output
+            spark = opened.in_spark.spark
+            ids.update(
+                read_ids(read_input(spark, FORGET, arguments.users, UsersInput(), None, "users"))
+            )
+        undone, left = upkeep.unforget(opened.files, claims, list(ids))
+    print(
+        f"{undone:,} of {len(ids):,} id(s) had been forgotten; the output still forgets {left:,}."
+    )
+    if undone:
+        print("They return with the next job whose inputs have their events.")
+
+
+class _Output:
+    def __init__(self, uri: str, catalog: bool, cleanup: ExitStack) -> None:
+        self._uri, self._catalog, self._cleanup = uri, catalog, cleanup
+        self.files: Place = LocalPlace(Path(uri))
+        if not (self.files / "runs").exists():
+            self.in_spark.check_reachable("OUT")
+            self.files = self.in_spark.direct
+        if not (self.files / "runs").exists():
+            raise InputError(f"{self.in_spark} is not an output folder: it has no runs.")
+
+    @cached_property
+    def in_spark(self) -> "Location":
+        from sparkrec.runtime.session import job_session
+        from sparkrec.runtime.storage import Location
+
+        session = job_session("sparkrec", small=True, catalog=self._catalog)
+        return Location(self._cleanup.enter_context(session), self._uri or ".")
+
+
+@contextmanager
+def _opened(uri: str, catalog: bool = False) -> Iterator[_Output]:
+    with ExitStack() as cleanup:
+        yield _Output(uri, catalog, cleanup)

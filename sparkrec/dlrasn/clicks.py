@@ -24,7 +24,8 @@ def lay_out(history: History, settings: Settings) -> Layout:
 
 def read_clock(history: History) -> Clock:
     facts = history.events.facts
-    return Clock(facts["oldest"], facts["steady_until"] + 1, history.as_of or facts["newest"])
+    as_of = history.as_of or facts["newest"]
+    return Clock(facts["oldest"], facts["steady_until"] + 1, as_of, history.last_usable or as_of)
 
 
 def clicks_stage(

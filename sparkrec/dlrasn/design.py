@@ -42,11 +42,12 @@ class Design:
 
 @dataclass(frozen=True)
 class Clock:
-    """In Unix seconds. Clicks dated outside `oldest` to `as_of` only count as read."""
+    """In Unix seconds. Clicks dated outside `oldest` to `last` only count as read."""
 
     oldest: float
     end: float  # of the steady stream; the few clicks after it are taken to have come then
     as_of: float
+    last: float
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sparkrec.dlrasn.clicks import clicks_stage, lay_out
 from sparkrec.dlrasn.design import Design
 from sparkrec.dlrasn.settings import Settings
 from sparkrec.graph.programs import Layout
+from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.window import Window
 from sparkrec.recommender.model import Model
 from sparkrec.recommender.outputs import Output
@@ -44,7 +45,8 @@ class DLRASNModel(Model[Settings]):
         `forget` are dropped from all of it.
         """
         given = {"clicks": clicks, "items": items, "exclude": exclude, "forget": forget}
-        return self.continued(given, self.settings_with(settings), Stages(), Window.of(until=until))
+        selection = Selection(Window.of(until=until))
+        return self.continued(given, self.settings_with(settings), Stages(), selection)
 
     def stored(self) -> list[Stored]:
         if not self._stored:

@@ -56,7 +56,7 @@ def build_stream(
 
         user, item, seconds = user[order], items.number(rows["item_id"])[order], column("seconds")
         seen = csr_array((np.ones(len(user), bool), (user, item)), (len(users), len(items)))
-        dated = (seconds >= clock.oldest) & (seconds < clock.as_of + 1)
+        dated = (seconds >= clock.oldest) & (seconds < clock.last + 1)
         first = _first_reads(user, item, dated, len(items))
         recent = dated & (column("age") <= CLICKS_PER_USER)
 

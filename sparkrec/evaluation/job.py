@@ -17,7 +17,7 @@ from sparkrec.inputs.sessions import DERIVED
 from sparkrec.inputs.settings import InputSettings, PairsInput
 from sparkrec.recommender.history import History
 from sparkrec.report.evaluation_page import evaluation_page
-from sparkrec.runs.jobs import ESTIMATORS, Request, read_inputs
+from sparkrec.runs.request import ESTIMATORS, Request, read_inputs
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.stages import Stages, on_disk
 from sparkrec.runtime.storage import Location
@@ -46,12 +46,12 @@ def evaluate(spark: SparkSession, asked: Evaluation, stages: Stages) -> dict[str
     for estimator in experiment.estimators.values():
         check_workers(spark, estimator.settings.training)
     whole = History.clean(
-        read_inputs(spark, request, settings), settings, stages, None, request.window
+        read_inputs(spark, request, settings), settings, stages, None, Selection(request.window)
     )
 
     def read(kind: Kind, option: str, path: str, reading: InputSettings) -> DataFrame:
         found = read_input(spark, kind, path, reading, option=option)
-        selection = Selection(forget=whole.frame("forget"))
+        selection = Selection(forgetting=whole.forgetting)
         return clean(kind, [found], whole.id_types, reading, on_disk, selection).frame
 
     events, test, theirs = experiment.events, None, None
@@ -79,8 +79,7 @@ def evaluate(spark: SparkSession, asked: Evaluation, stages: Stages) -> dict[str
 def open_output(spark: SparkSession, uri: str) -> Location:
     output = Location(spark, uri)
     output.check_reachable("--output")
-    if not output.make_folder():
-        raise InputError(f"Cannot write to --output {output}: is it a writable folder?")
+    output.make_folder("--output")
     return output
 
 

@@ -10,7 +10,7 @@ from pyspark.sql import SparkSession
 
 from sparkrec.evaluation.job import Evaluation, evaluate, open_output, write_results
 from sparkrec.evaluation.plan import Plan, Variants
-from sparkrec.runs.jobs import Request
+from sparkrec.runs.request import Request
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.settings import Section, read_changes
 from sparkrec.runtime.stages import Stages

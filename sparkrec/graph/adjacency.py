@@ -6,7 +6,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
-from sparkrec.runtime.errors import InputError
+from sparkrec.runtime.errors import ClusterError
 from sparkrec.runtime.session import jvm
 
 JAR = "io.graphframes:graphframes-spark4_2.13:0.12.3"
@@ -20,7 +20,7 @@ def load_graphframes(spark: SparkSession) -> None:
     try:
         spark.sql(f"ADD JAR 'ivy://{JAR}'")
     except (Py4JJavaError, PySparkException):
-        raise InputError(
+        raise ClusterError(
             f"Cannot download GraphFrames ({JAR}) from Maven. Without internet access, pass that "
             "JAR and graphframes-graphx-spark4_2.13 to spark-submit with --jars."
         ) from None

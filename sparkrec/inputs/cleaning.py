@@ -11,17 +11,19 @@ from pyspark.sql import Column, DataFrame, Observation, Window
 from pyspark.sql import functions as F
 
 from sparkrec.inputs.event_times import measure_times
+from sparkrec.inputs.forgetting import FORGOTTEN, FOUND
 from sparkrec.inputs.found import PLACE, Input, place, quoted
 from sparkrec.inputs.kinds import CLICKS, Kind
-from sparkrec.inputs.parsing import AS_FOUND, CAUSE, HARMLESS, UNREADABLE, IdTypes, parse
-from sparkrec.inputs.selection import FORGOTTEN, Selection
+from sparkrec.inputs.parsing import AS_FOUND, CAUSE, HARMLESS, IdTypes, parse
+from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.sessions import DERIVED, mark_sessions
 from sparkrec.inputs.settings import ClicksInput, InputSettings
 from sparkrec.inputs.text_files import UNCLOSED_QUOTE
 from sparkrec.runtime.durations import seconds
-from sparkrec.runtime.errors import InputError, first_line
+from sparkrec.runtime.errors import InputError, blame
 
 REJECTED_SCHEMA = "source string, cause string, row string"
+RECEIVED = "received_at"  # of the events and trust that arrived after training
 _REPEAT, _SAVED = "_repeat", "_saved"
 
 
@@ -31,6 +33,8 @@ class Clean:
     facts: dict[str, Any]  # rows, a digest of them, estimates of the number of each id, times
     report: dict[str, Any] | None = None  # what was read; None for a table that came with a model
     rejected: DataFrame | None = None
+    found: frozenset[str] = frozenset()  # the hashes of the users to forget who had rows
+    path: str | None = None  # where this run has stored it
 
     @property
     def digest(self) -> list[int]:
@@ -44,41 +48,51 @@ def clean(
     settings: InputSettings,
     keep: Callable[[DataFrame], DataFrame],
     selection: Selection | None = None,
-    saved: DataFrame | None = None,
+    saved: Clean | None = None,
+    received: float | None = None,
 ) -> Clean:
-    """Of repeated rows the newest wins, and else the last. `saved` rows come before the inputs'."""
+    """Of repeated rows the newest wins, and else the last. `saved` rows come before the inputs',
+    unless these were `received` before them."""
     selection = selection or Selection()
     source = ", ".join(found.source for found in inputs) or f"The saved {kind.name}"
     _check_dates(inputs, selection)
     try:
         parsed = [selection.apply(parse(found, types, settings), kind) for found in inputs]
         parts = [each.drop(AS_FOUND).withColumn(_SAVED, F.lit(False)) for each in parsed]
-        if saved is not None:
-            parts.append(_as_parsed(selection.apply(saved, kind, saved=True), kind))
+        if received and kind.accumulates:
+            stamp = F.timestamp_micros(F.lit(round(received * 1e6)))
+            parts = [each.withColumn(RECEIVED, stamp) for each in parts]
+        if saved:
+            left = selection.for_saved(kind, saved.facts).apply(saved.frame, kind)
+            parts.append(_as_parsed(left, kind))
         rows = reduce(partial(DataFrame.unionByName, allowMissingColumns=True), parts)
-        marked, seen = _mark_repeats(rows, kind, settings, saved is not None), Observation()
-        kept = marked.drop(PLACE, CAUSE, FORGOTTEN, _SAVED, _REPEAT).columns
+        marked, seen = _mark_repeats(rows, kind, settings), Observation()
+        kept = marked.drop(PLACE, CAUSE, FORGOTTEN, FOUND, _SAVED, _REPEAT).columns
         usable = F.col(CAUSE).isNull() & ~F.col(_REPEAT) & ~F.col(FORGOTTEN)
-        observed = marked.observe(seen, *_measures(kind, usable, kept))
+        observed = marked.observe(seen, *_measures(kind, usable, kept, selection))
         frame = keep(observed.where(usable).select(*map(quoted, kept)))
     except (PySparkException, Py4JJavaError) as error:
         if "FAILED_READ_FILE" not in str(error) and UNCLOSED_QUOTE not in str(error):
             raise
-        raise InputError(
-            f"{source} is damaged or cut short, or has a stray quote: {first_line(error)}"
-        ) from None
+        raise blame(error, f"{source} is damaged or cut short, or has a stray quote") from None
     facts = dict(seen.get)
     counts = {name: facts.pop(name) for name in ("read", "used", "rejected", "faulty")}
-    set_aside = map(partial(_rejected, forgetting=selection.forget is not None), inputs, parsed)
+    forgotten_users = frozenset(facts.pop("found", "").split())
+    arrivals = (received, saved.facts.get("received_at") if saved else None)
+    facts["received_at"] = max(filter(None, arrivals), default=None)
+    facts["forgetting"] = selection.forgetting.revisions
+    set_aside = map(_rejected, inputs, parsed)
     rejected = reduce(DataFrame.union, set_aside) if counts["rejected"] else None
-    _check_faults(kind, source, counts, rejected, settings)
+    _check_faults(
+        kind, source, counts, rejected and selection.forgetting.withhold(rejected), settings
+    )
     had_rows = counts["read"] or facts["forgotten"] or saved is not None
     if not facts["rows"] and (kind.is_events or not (had_rows or kind.may_be_empty)):
         within = f" {selection.window}" if selection.window and kind.is_events else ""
         others = ", but for those of forgotten users" if facts["forgotten"] else ""
         raise InputError(f"{source} is empty: it has no rows{within}{others}.")
     if kind.is_events and facts["newest"] is not None:
-        facts |= measure_times(frame, facts, kind, source, settings)
+        facts |= measure_times(frame, facts, kind, source, settings, selection.window.until)
     report = {
         "source": source,
         "options": [found.options for found in inputs],
@@ -87,7 +101,7 @@ def clean(
         "merged": counts["read"] - counts["used"] - counts["rejected"],
         "rejected": counts["rejected"],
     }
-    return Clean(frame, facts, report, rejected)
+    return Clean(frame, facts, report, rejected, forgotten_users)
 
 
 def strictly_typed(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
@@ -107,7 +121,7 @@ def _as_parsed(saved: DataFrame, kind: Kind) -> DataFrame:
     return saved.drop(*DERIVED if kind == CLICKS else ()).withColumns(marks)
 
 
-def _mark_repeats(rows: DataFrame, kind: Kind, settings: InputSettings, adding: bool) -> DataFrame:
+def _mark_repeats(rows: DataFrame, kind: Kind, settings: InputSettings) -> DataFrame:
     """A row that withdraws trust also displaces the older rows that gave it."""
     if isinstance(settings, ClicksInput):
         by_user, gap = rows.drop(PLACE).repartition("user_id"), seconds(settings.session_gap)
@@ -115,21 +129,36 @@ def _mark_repeats(rows: DataFrame, kind: Kind, settings: InputSettings, adding: 
     if kind.ids == list(kind.columns):  # bare ids, whose repeats do no harm
         return rows.withColumn(_REPEAT, F.lit(False))
     newest = [F.col("timestamp").desc_nulls_last()] if "timestamp" in kind.optional else []
-    if newest and adding:  # what arrives now with no time is newer than anything saved
-        newest.insert(0, (F.col("timestamp").isNull() & ~F.col(_SAVED)).desc())
+    # Partitioning by the first id alone keeps each user's rows together in the stored table.
+    rows = rows.repartition(kind.ids[0])
+    if kind.accumulates and RECEIVED in rows.columns:
+        newest.append(F.desc_nulls_last(RECEIVED))
+        if kind.is_events:
+            rows = rows.withColumn(_REPEAT, _over_undated(kind))
+            newest.insert(0, F.desc(_REPEAT))
     sound = F.col(CAUSE).isNull() | F.col(CAUSE).isin(*HARMLESS)
     order = Window.partitionBy(*kind.ids).orderBy(sound.desc(), *newest, _SAVED, F.desc(PLACE))
-    # Partitioning by the first id alone keeps each user's rows together in the stored table.
-    return rows.repartition(kind.ids[0]).withColumn(_REPEAT, F.row_number().over(order) > 1)
+    return rows.withColumn(_REPEAT, F.row_number().over(order) > 1)
 
 
-def _measures(kind: Kind, usable: Column, names: list[str]) -> list[Column]:
+def _over_undated(kind: Kind) -> Column:
+    """A row that arrived with no time is newer than all that had arrived by then."""
+    undated = F.when(F.isnull("timestamp") & F.isnull(CAUSE), F.col(RECEIVED))
+    latest = F.max(undated).over(Window.partitionBy(*kind.ids))
+    return F.when(F.col(RECEIVED) > latest, 2).when(undated == latest, 1).otherwise(0)
+
+
+def _measures(kind: Kind, usable: Column, names: list[str], selection: Selection) -> list[Column]:
     present = ~F.col(FORGOTTEN)
     new, cause = ~F.col(_SAVED) & present, F.when(present, F.col(CAUSE))
-    columns = list(map(quoted, names))
-    # Spark hashes no maps, which a table of items may have.
-    hashable = [F.to_json(F.struct(*columns))] if kind.keeps_other_columns else columns
-    digest = F.when(usable, F.xxhash64(*hashable))
+
+    def hash_without(*added: str) -> Column:
+        if kind.keeps_other_columns:  # Spark hashes no maps, which a table of items may have
+            return F.xxhash64(F.to_json(F.struct(*map(quoted, names))))
+        return F.xxhash64(*(name for name in names if name not in added))
+
+    digest = F.when(usable, hash_without(RECEIVED))
+    as_read = F.when(~F.col(_SAVED) & F.isnull(CAUSE), hash_without(RECEIVED, *DERIVED))
     measures = {
         "read": F.count_if(new),
         "used": F.count_if(new & usable),
@@ -139,7 +168,11 @@ def _measures(kind: Kind, usable: Column, names: list[str]) -> list[Column]:
         "rows": F.count_if(usable),
         # Repeated rows, which bare ids keep, would cancel in a xor.
         "digest": F.bit_xor(digest) if kind.optional else F.sum(F.shiftright(digest, 34)),
+        # Of the inputs alone, whatever the saved history and whoever is forgotten.
+        "digest_read": F.sum(F.shiftright(as_read, 34)),
     }
+    if selection.forgetting.sought:
+        measures["found"] = F.array_join(F.collect_set(FOUND), " ")
     if kind.optional:
         counted = ["item_id"] if kind == CLICKS else kind.ids  # each count slows the whole pass
         measures |= {f"{name}s": F.approx_count_distinct(name, 0.1) for name in counted}
@@ -152,11 +185,8 @@ def _measures(kind: Kind, usable: Column, names: list[str]) -> list[Column]:
     return [measure.alias(name) for name, measure in measures.items()]
 
 
-def _rejected(found: Input, parsed: DataFrame, forgetting: bool) -> DataFrame:
-    """A row that cannot be split into its columns might be a forgotten user's."""
+def _rejected(found: Input, parsed: DataFrame) -> DataFrame:
     source, row = F.lit(found.source).alias("source"), F.make_valid_utf8(AS_FOUND)
-    if forgetting:
-        row = F.when(F.col(CAUSE) == UNREADABLE, "(withheld, for --forget)").otherwise(row)
     return parsed.where(F.col(CAUSE).isNotNull() & ~F.col(FORGOTTEN)).select(
         source, F.col(CAUSE).alias("cause"), row.alias("row")
     )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from sparkrec.inputs.kinds import COMMON_NAMES, Kind
+from sparkrec.inputs.kinds import COMMON_NAMES, FORGET, Kind
 from sparkrec.inputs.settings import InputSettings
 from sparkrec.runtime.errors import InputError
 
@@ -44,6 +44,11 @@ def unnamed_columns(
             f"{source} has {width} column(s), and so no column for {kind.required[width]}. "
             f"It needs {', '.join(kind.required)}.\n"
             f"If its separator was not recognised, give it with --set {kind.name}.separator=..."
+        )
+    if kind == FORGET and width > 1 and not found:  # a miss here would go unseen
+        raise InputError(
+            f"{source} has {width} values on a line and no header, so all of them could be ids.\n"
+            "Give one id a line, or the position of their column: --set forget.columns.user_id=1"
         )
     last = kind.required[-1]
     in_order = width <= len(kind.columns)

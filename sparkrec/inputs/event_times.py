@@ -1,40 +1,60 @@
 """Measures when the cleaned events happened."""
 
+import time
+from datetime import datetime
 from typing import Any
 
+import numpy as np
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sparkrec.inputs.kinds import CLICKS, Kind
 from sparkrec.inputs.settings import DatedInput, InputSettings
-from sparkrec.inputs.timeline import ABSURD_GAP, ABSURD_GAP_OF_CLICKS, HOUR, describe_timeline
+from sparkrec.inputs.timeline import (
+    ABSURD_GAP,
+    ABSURD_GAP_OF_CLICKS,
+    HOUR,
+    Hours,
+    describe_timeline,
+)
 from sparkrec.inputs.times import SPREADSHEET_DAYS
 from sparkrec.runtime.errors import InputError
 
 
 def measure_times(
-    events: DataFrame, seen: dict[str, Any], kind: Kind, source: str, settings: InputSettings
+    events: DataFrame,
+    seen: dict[str, Any],
+    kind: Kind,
+    source: str,
+    settings: InputSettings | None = None,
+    until: datetime | None = None,
 ) -> dict[str, Any]:
     """`seen` has the plain extremes, merged rows included: `newest`, `newest_read` (forgotten
     users' too) and `oldest_new` (of the rows that are not from a saved history)."""
-    time = F.unix_seconds("timestamp")
-    hours = events.where(time.isNotNull()).groupBy(F.floor(time / HOUR))
-    found = hours.agg(F.count("*"), F.max(time)).toArrow()
-    if not len(found):
+    if (hours := _by_hour(events)) is None:
         return {"newest": None}
-    starts, counts, lasts = (column.to_numpy() for column in found.columns)
-    days = all(int(last) in SPREADSHEET_DAYS for last in lasts)
+    days = all(int(last) in SPREADSHEET_DAYS for last in hours.lasts)
     if days and isinstance(settings, DatedInput) and not settings.timestamp_format:
         raise InputError(
-            f"{source} has times such as {lasts[0]}, which could be spreadsheet days or seconds.\n"
-            f"Say which with --set {kind.name}.timestamp_format=spreadsheet, or =seconds"
+            f"{source} has times such as {hours.lasts[0]}, which could be spreadsheet days or "
+            f"seconds.\nSay which with --set {kind.name}.timestamp_format=spreadsheet, or =seconds"
         )
-    absurd = ABSURD_GAP_OF_CLICKS if kind == CLICKS else ABSURD_GAP
-    timeline = describe_timeline(starts, counts, lasts, absurd)
-    if (seen["oldest_new"] or 0) > timeline["newest"]:  # a small delivery, after a pause
-        timeline = describe_timeline(starts, counts, lasts, ABSURD_GAP)
-    newest = timeline["newest"]
-    return timeline | {
-        name: seen[name] if seen[name] - newest < absurd else newest
-        for name in ("newest", "newest_read")
-    }
+    clock = time.time(), until.timestamp() if until else None
+    timeline = describe_timeline(hours, absurd_gap(kind), *clock)
+    if (seen.get("oldest_new") or 0) > timeline["newest"]:  # a small delivery, after a pause
+        timeline = describe_timeline(hours, ABSURD_GAP, *clock)
+    newest, near = timeline["newest"], 3 * timeline["usual_gap"]
+    extremes = {name: seen.get(name, newest) for name in ("newest", "newest_read")}
+    return timeline | {name: at if at - newest < near else newest for name, at in extremes.items()}
+
+
+def absurd_gap(kind: Kind) -> int:
+    return ABSURD_GAP_OF_CLICKS if kind == CLICKS else ABSURD_GAP
+
+
+def _by_hour(events: DataFrame) -> Hours | None:
+    seconds, user = F.unix_seconds("timestamp"), F.xxhash64("user_id")
+    groups = events.where(seconds.isNotNull()).groupBy(F.floor(seconds / HOUR))
+    found = groups.agg(F.count("*"), F.max(seconds), F.min(user), F.max(user)).toArrow()
+    _, counts, lasts, *users = (column.to_numpy() for column in found.columns)
+    return Hours(counts, lasts, np.column_stack(users))[np.argsort(lasts)] if len(found) else None

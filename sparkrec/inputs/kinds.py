@@ -45,10 +45,15 @@ class Kind:
     optional: tuple[str, ...] = ()
     keeps_other_columns: bool = False
     may_be_empty: bool = False
+    accumulates: bool = False  # new rows add to a saved history, where others replace it
 
     @property
     def ids(self) -> list[str]:
         return [column for column in self.required if column in ID_COLUMNS]
+
+    @property
+    def users(self) -> list[str]:
+        return [column for column in self.ids if ID_COLUMNS[column] == "user_id"]
 
     @property
     def is_events(self) -> bool:
@@ -59,9 +64,9 @@ class Kind:
         return self.required + self.optional
 
 
-RATINGS = Kind("ratings", ("user_id", "item_id", "rating"), ("timestamp",))
-TRUST = Kind("trust", ("truster_id", "trustee_id"), ("weight",))
-CLICKS = Kind("clicks", ("user_id", "item_id", "timestamp"), ("session_id",))
+RATINGS = Kind("ratings", ("user_id", "item_id", "rating"), ("timestamp",), accumulates=True)
+TRUST = Kind("trust", ("truster_id", "trustee_id"), ("weight",), accumulates=True)
+CLICKS = Kind("clicks", ("user_id", "item_id", "timestamp"), ("session_id",), accumulates=True)
 PAIRS = Kind("pairs", ("user_id", "item_id"))
 USERS = Kind("users", ("user_id",))
 FORGET = Kind("forget", ("user_id",), may_be_empty=True)

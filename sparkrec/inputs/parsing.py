@@ -50,7 +50,7 @@ def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
     faults: list[tuple[Column, str]] = []
     for name in kind.ids:
         given, wanted = frame.schema[name].dataType, types[ID_COLUMNS[name]]
-        columns[name] = _cast_id(F.col(name), given, wanted)
+        columns[name] = cast_id(F.col(name), given, wanted)
         faults += _id_faults(name, given, columns[name], wanted)
     if kind == RATINGS and isinstance(settings, RatingsInput):
         columns["rating"] = _number(frame, "rating")
@@ -90,7 +90,7 @@ def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
     )
 
 
-def _cast_id(column: Column, given: DataType, wanted: DataType) -> Column:
+def cast_id(column: Column, given: DataType, wanted: DataType) -> Column:
     """Null where the cast would lose something, as from "007" to 7."""
     if given == wanted:
         return column

@@ -16,7 +16,7 @@ from sparkrec.inputs.settings import InputSettings
 from sparkrec.inputs.text_files import read_delimited
 from sparkrec.inputs.window import DAY, Window, partition_day
 from sparkrec.runtime.credentials import without_credentials
-from sparkrec.runtime.errors import InputError, first_line
+from sparkrec.runtime.errors import InputError, blame
 from sparkrec.runtime.storage import Location, literal_glob
 
 FILES_SAMPLED = 50
@@ -44,7 +44,7 @@ def read_input(
     except (PySparkException, Py4JJavaError) as error:
         if "PATH_NOT_FOUND" in str(error) or "TABLE_OR_VIEW_NOT_FOUND" in str(error):
             raise InputError(f"{source} does not exist.") from None
-        raise InputError(f"{source} cannot be read: {first_line(error)}") from None
+        raise blame(error, f"{source} cannot be read") from None
 
 
 def _read_partitions(

@@ -1,37 +1,36 @@
 """Which rows a run may use: those inside its window, of users who are not to be forgotten."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from sparkrec.inputs.kinds import ID_COLUMNS, Kind
+from sparkrec.inputs.forgetting import Forgetting
+from sparkrec.inputs.kinds import Kind
 from sparkrec.inputs.window import Window
-
-FORGOTTEN = "_forgotten"
 
 
 @dataclass(frozen=True)
 class Selection:
     window: Window = field(default_factory=Window)
-    forget: DataFrame | None = None  # user_id
+    forgetting: Forgetting = field(default_factory=Forgetting)
+    cuts_saved: bool = True  # whether the window's end applies to a saved history too
 
-    def apply(self, rows: DataFrame, kind: Kind, saved: bool = False) -> DataFrame:
-        """Drop the rows dated outside the window, and add FORGOTTEN. For a `saved` history the
-        window has no start, as `since` only says which events are new."""
+    def apply(self, rows: DataFrame, kind: Kind) -> DataFrame:
+        """Drop the rows dated outside the window, and mark those of forgotten users."""
         if kind.is_events:
             time, since, until = F.col("timestamp"), self.window.since, self.window.until
-            rows = rows.where(time.isNull() | (time >= since)) if since and not saved else rows
+            rows = rows.where(time.isNull() | (time >= since)) if since else rows
             rows = rows.where(time.isNull() | (time < until)) if until else rows
-        rows = rows.withColumn(FORGOTTEN, F.lit(False))
-        for name in kind.ids:
-            if self.forget is not None and ID_COLUMNS[name] == "user_id":
-                named = self.forget.distinct().toDF("_gone")
-                joined = rows.join(named, F.col(name) == F.col("_gone"), "left")
-                gone = F.col(FORGOTTEN) | F.col("_gone").isNotNull()
-                rows = joined.withColumn(FORGOTTEN, gone).drop("_gone")
-        return rows
+        return self.forgetting.mark(rows, kind.users)
 
-    def changes_saved(self, kind: Kind) -> bool:
-        has_users = "user_id" in map(ID_COLUMNS.get, kind.ids)
-        return (self.forget is not None and has_users) or bool(self.window.until and kind.is_events)
+    def for_saved(self, kind: Kind, facts: dict[str, Any]) -> "Selection":
+        """What is left to do to a saved table. `since` only says which events are new."""
+        until = self.window.until if self.cuts_saved and kind.is_events else None
+        done = not kind.users or facts.get("forgetting", []) == self.forgetting.revisions
+        return Selection(Window(until=until), Forgetting() if done else self.forgetting)
+
+    @property
+    def keeps_all(self) -> bool:
+        return not (self.window or self.forgetting.sets)

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sparkrec.graph.adjacency import weigh_ratings, weigh_trust
 from sparkrec.graph.programs import Layout, block_count
+from sparkrec.inputs.cleaning import RECEIVED
 from sparkrec.light_ngsr.settings import Settings
 from sparkrec.recommender.history import History
 from sparkrec.runtime.deferred import deferred
@@ -40,7 +41,7 @@ def weighted_edges(history: History, layout: Layout, by: str = "equal") -> dict[
     if trust is None or by == "none" or not history.facts("trust")["rows"]:
         by, user = "equal", F.col("user_id")
         trust = ratings.limit(0).select(user.alias("truster_id"), user.alias("trustee_id"))
-    seconds = (F.unix_micros("timestamp") / 1e6).alias("seconds")
+    seconds = _believable_seconds(history).alias("seconds")
     home = layout.block_of("trustee_id").alias("trustee_block")
     return {
         "ratings": weigh_ratings(ratings).select("user_id", "item_id", "rating", seconds, "weight"),
@@ -48,6 +49,18 @@ def weighted_edges(history: History, layout: Layout, by: str = "equal") -> dict[
             F.col("truster_id").alias("user_id"), "trustee_id", home, "weight", "strength"
         ),
     }
+
+
+def _believable_seconds(history: History) -> Column:
+    """Null for an impossible date. A rating that trails the steady stream, or that arrived after
+    training with no time, is taken to have come at the stream's end."""
+    seconds, end = F.unix_micros("timestamp") / 1e6, history.events.facts.get("steady_until")
+    if end is None or history.last_usable is None:
+        return seconds
+    dated = F.when(seconds < history.last_usable + 1, F.least(seconds, F.lit(end + 1)))
+    if RECEIVED not in history.events.frame.columns:
+        return dated
+    return dated.when(seconds.isNull() & F.isnotnull(RECEIVED), end + 1)
 
 
 def graph_stage(
@@ -68,4 +81,5 @@ def graph_stage(
         tables = weighted_edges(history, layout, trust) | (more_tables or {})
         return layout.run(lambda blocks: run(blocks, items, argument), tables)
 
-    return layout.stage(stages, name, [program, trust, history.digest, depends_on], build)
+    times = history.events.facts.get("steady_until"), history.last_usable
+    return layout.stage(stages, name, [program, trust, history.digest, times, depends_on], build)

@@ -27,12 +27,9 @@ def measure_timeline(graph: Graph) -> Timeline | None:
     times = np.concatenate(sample.collect())
     if np.isnan(times).mean() > 0.5:
         return None
-    shares = [
-        0.999,  # not the very newest, which may be a typing error
-        1 - HIDDEN_SHARE,
-        1 - RECENT_SHARE,
-    ]
-    newest, cut, recent = np.nanquantile(times, shares, method="lower").tolist()
+    shares = [1 - HIDDEN_SHARE, 1 - RECENT_SHARE]
+    cut, recent = np.nanquantile(times, shares, method="lower").tolist()
+    newest = float(max(graph.blocks.map(lambda b: np.nanmax(b.times, initial=cut)).collect()))
     return Timeline(newest, cut, max(newest - recent, (newest - cut) / 4)) if cut < newest else None
 
 

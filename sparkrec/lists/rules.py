@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from sparkrec.inputs.found import quoted
 from sparkrec.lists.settings import ListSettings
-from sparkrec.runtime.errors import InputError, first_line
+from sparkrec.runtime.errors import InputError, blame, first_line
 
 _RUNS_CODE = re.compile(r"catalyst[\w.]+(CallMethodViaReflection|TryReflect|ScriptTransformation)")
 
@@ -59,7 +59,7 @@ def apply_rules(
     try:
         ids, factors, groups = (c.combine_chunks() for c in verdicts.toArrow().columns)
     except PySparkException as error:
-        raise InputError(f"A rule in lists.* fails on the items: {first_line(error)}") from None
+        raise blame(error, "A rule in lists.* fails on the items") from None
     if not any(factors.to_numpy()):
         if settings.where:
             raise InputError(f"lists.where allows no item at all: {settings.where}")

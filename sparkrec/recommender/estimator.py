@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 from sparkrec.graph.programs import Layout
+from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.window import Window
 from sparkrec.lists.rules import Verdicts
 from sparkrec.recommender.history import Given, History
@@ -36,7 +37,9 @@ class Estimator(ABC, Generic[S, M]):
         self.stages = stages or Stages()
 
     def clean(self, inputs: Mapping[str, Given], window: Window | None = None) -> History:
-        return History.clean(inputs, self.settings, self.stages, window=window)
+        return History.clean(
+            inputs, self.settings, self.stages, selection=Selection(window or Window())
+        )
 
     def prepare(self, history: History) -> Prepared:
         layout, verdicts = self.layout(history), judge_items(history, self.settings)

@@ -1,7 +1,8 @@
 """The cleaned data that a model stands on."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,28 +13,31 @@ from pyspark.sql.pandas.types import to_arrow_type
 from sparkrec.graph.adjacency import load_graphframes
 from sparkrec.graph.settings import GraphSettings
 from sparkrec.inputs.cleaning import Clean, clean
+from sparkrec.inputs.forgetting import Forgetting, read_ids
+from sparkrec.inputs.forgotten import Forgotten
 from sparkrec.inputs.found import Input, from_frame
 from sparkrec.inputs.parsing import IdTypes, id_types
 from sparkrec.inputs.selection import Selection
+from sparkrec.inputs.timeline import ABSURD_GAP_OF_CLICKS
 from sparkrec.inputs.window import Window
 from sparkrec.recommender.settings import JobSettings
 from sparkrec.runtime.errors import InputError
-from sparkrec.runtime.formats import SCRATCH
+from sparkrec.runtime.formats import MODEL_FOLDER, SCRATCH
 from sparkrec.runtime.session import side_by_side
 from sparkrec.runtime.stages import Stages
 
 Given = DataFrame | Sequence[Input] | None
 
-MODEL_FOLDER = "model"
-ADDED_TO = ("ratings", "trust", "clicks")  # new items and exclusions replace the old
-SAVED = (*ADDED_TO, "items", "exclude")  # the other inputs belong to one run only
+IN_THE_GRAPH = ("ratings", "trust", "clicks", "items")
+SAVED = (*IN_THE_GRAPH, "exclude")  # the other inputs belong to one run only
 PLAIN = {"parquet.enable.dictionary": "false"}  # a dictionary of ids costs more than it saves
 
 
 @dataclass(frozen=True)
 class History:
     tables: Mapping[str, Clean]
-    window: Window = field(default_factory=Window)
+    selection: Selection = field(default_factory=Selection)
+    not_before: float | None = None  # the as_of of a run that this one has caught up with
 
     @staticmethod
     def clean(
@@ -41,43 +45,68 @@ class History:
         settings: JobSettings,
         stages: Stages,
         earlier: "History | None" = None,
-        window: Window | None = None,
+        selection: Selection | None = None,
+        received: float | None = None,
     ) -> "History":
-        """Clean and store the inputs, by the names of their kinds, on top of an earlier history."""
-        kinds, window = settings.kinds(), window or Window()
+        """Clean and store the inputs, by the names of their kinds, on top of an earlier history.
+        They count as having arrived after all of it, unless they were `received` before."""
+        selection = selection or Selection()
         inputs = {
             name: _as_inputs(name, each, settings)
             for name, each in given.items()
             if each is not None
         }
-        kept = {n: t for n, t in earlier.tables.items() if n in SAVED} if earlier else {}
-        if not inputs and not window.until:
-            return History(kept, window)
+        tables = earlier.tables if earlier else {}
+        kept = {name: Clean(t.frame, t.facts) for name, t in tables.items() if name in SAVED}
         events = earlier.events if earlier else inputs[settings.KINDS[0].name][0]
-        types, spark = id_types(events.frame), events.frame.sparkSession
+        types = id_types(events.frame)
+        if "forget" in inputs:
+            ids = read_ids(inputs.pop("forget")[0], types)
+            selection = replace(selection, forgetting=Forgetting.of(Forgotten().adding(ids)))
+        if earlier:
+            arrivals = earlier.received
+            received = received or max([time.time(), *(at + 1e-3 for at in arrivals.values())])
+            inputs = {
+                name: each
+                for name, each in inputs.items()
+                if settings.kinds()[name].accumulates or arrivals.get(name, 0) <= received
+            }
+        tables = _cleaned(kept, inputs, (), types, settings, stages, selection, received)
+        return History(tables, selection)
 
-        def clean_one(name: str, selection: Selection) -> Clean:
-            adding = name in kept and (name in ADDED_TO or name not in inputs)
-            path = f"{MODEL_FOLDER if name in SAVED else SCRATCH}/{name}"
-            return clean(
-                kinds[name],
-                inputs.get(name, []),
-                types,
-                settings.of_input(name),
-                partial(stages.keep, path=path, options=PLAIN),
-                selection,
-                kept[name].frame if adding else None,
-            )
+    def cleaned_again(
+        self, changed: Collection[str], settings: JobSettings, stages: Stages
+    ) -> "History":
+        """With the tables that have `changed`, or have users to forget, merged and stored anew."""
+        selection = Selection(forgetting=self.forgetting)
+        tables = _cleaned(self.tables, {}, changed, self.id_types, settings, stages, selection)
+        as_read = {
+            name: replace(self.tables[name], frame=t.frame, path=t.path, facts=t.facts)
+            for name, t in tables.items()
+        }
+        return replace(self, tables=as_read)
 
-        with stages.progress.stage("read and clean"):
-            gone = {"forget": clean_one("forget", Selection())} if "forget" in inputs else {}
-            selection = Selection(window, gone["forget"].frame if gone else None)
-            stale = (name for name in kept if selection.changes_saved(kinds[name]))
-            names = [name for name in dict.fromkeys([*inputs, *stale]) if name not in gone]
-            # The JAR resolves meanwhile, in this thread, the one that will build the graph.
-            cleanings = (partial(clean_one, name, selection) for name in names)
-            _, *cleaned = side_by_side(spark, [partial(load_graphframes, spark), *cleanings])
-        return History(kept | dict(zip(names, cleaned, strict=True)) | gone, window)
+    def set_aside(self, stages: Stages) -> "History":
+        """Copied to another place in the run, so that `cleaned_again` can store where it was."""
+        tables = dict(self.tables)
+        for name, table in self.tables.items():
+            if table.path not in (None, path := f"{SCRATCH}/own/{name}"):
+                tables[name] = replace(table, frame=stages.keep(table.frame, path), path=path)
+        return replace(self, tables=tables)
+
+    @property
+    def window(self) -> Window:
+        return self.selection.window
+
+    @property
+    def forgetting(self) -> Forgetting:
+        return self.selection.forgetting
+
+    @property
+    def received(self) -> dict[str, float]:
+        """When each table last took something in after training, in Unix seconds."""
+        times = {name: self.facts(name).get("received_at") for name in SAVED}
+        return {name: at for name, at in times.items() if at}
 
     @property
     def events(self) -> Clean:
@@ -94,13 +123,23 @@ class History:
     @property
     def as_of(self) -> float | None:
         """In Unix seconds; None where neither a window nor the events tell the time."""
-        until = self.window.until
-        return until.timestamp() if until else self.events.facts["newest"]
+        until, newest = self.window.until, self.events.facts["newest"]
+        own = until.timestamp() if until else newest
+        if own is None or self.not_before is None:
+            return own
+        # One wrong --until must not be handed on from run to run.
+        believable = newest is None or self.not_before - newest < ABSURD_GAP_OF_CLICKS
+        return max(own, newest or own, self.not_before if believable else own)
+
+    @property
+    def last_usable(self) -> float | None:
+        """Events dated later than this count as seen, but say nothing of what is current."""
+        return max(filter(None, (self.as_of, self.events.facts.get("last"))), default=None)
 
     @property
     def digest(self) -> list:
         """Of what the graph is built from."""
-        names = [name for name in (*ADDED_TO, "items") if name in self.tables]
+        names = [name for name in IN_THE_GRAPH if name in self.tables]
         return [[name, self.tables[name].digest, self.tables[name].frame.dtypes] for name in names]
 
     def with_id_types(self, schema: str) -> str:
@@ -129,6 +168,43 @@ class History:
         if (items := self.frame("items")) is not None:
             return items.select("item_id").toArrow()["item_id"].combine_chunks()
         return pa.array([], to_arrow_type(self.id_types["item_id"]))
+
+
+def _cleaned(
+    kept: Mapping[str, Clean],
+    inputs: Mapping[str, Sequence[Input]],
+    changed: Collection[str],
+    types: IdTypes,
+    settings: JobSettings,
+    stages: Stages,
+    selection: Selection,
+    received: float | None = None,
+) -> dict[str, Clean]:
+    kinds = settings.kinds()
+    stale = (n for n, t in kept.items() if not selection.for_saved(kinds[n], t.facts).keeps_all)
+    if not (names := list(dict.fromkeys([*inputs, *changed, *stale]))):
+        return dict(kept)
+
+    def clean_one(name: str) -> Clean:
+        path = f"{MODEL_FOLDER if name in SAVED else SCRATCH}/{name}"
+        table = clean(
+            kinds[name],
+            inputs.get(name, []),
+            types,
+            settings.of_input(name),
+            partial(stages.keep, path=path, options=PLAIN),
+            selection,
+            kept.get(name) if kinds[name].accumulates or name not in inputs else None,
+            received if name in inputs else None,
+        )
+        return replace(table, path=path)
+
+    spark = (inputs[names[0]][0] if inputs else kept[names[0]]).frame.sparkSession
+    with stages.progress.stage("read and clean"):
+        # The JAR resolves meanwhile, in this thread, the one that will build the graph.
+        cleanings = (partial(clean_one, name) for name in names)
+        _, *cleaned = side_by_side(spark, [partial(load_graphframes, spark), *cleanings])
+    return {**kept, **dict(zip(names, cleaned, strict=True))}
 
 
 def _as_inputs(name: str, given: Given, settings: JobSettings) -> Sequence[Input]:

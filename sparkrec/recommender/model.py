@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame, SparkSession
 from sparkrec.graph.programs import Layout, Served
 from sparkrec.inputs.cleaning import strictly_typed
 from sparkrec.inputs.found import from_frame
-from sparkrec.inputs.window import Window
+from sparkrec.inputs.selection import Selection
 from sparkrec.lists.rules import Verdicts, apply_rules
 from sparkrec.recommender import saved
 from sparkrec.recommender.history import Given, History
@@ -53,24 +53,28 @@ class Model(ABC, Generic[S]):
             raise InputError(f"{folder} is a {index['model']} model, not {cls.SETTINGS.MODEL}.")
         design: Any = TypeAdapter(cls.DESIGN).validate_python(index["design"])
         settings = cls.SETTINGS().updated(index["settings"])
-        return cls(settings, Stages(), *saved.load(folder, index, design))
+        loaded = saved.load_history(folder, index, settings), saved.load(folder, index, design)
+        return cls(settings, Stages(), *loaded)
 
     def save(self, path: str | PathLike[str]) -> None:
         folder = Location(self.history.spark, fspath(path))
         saved.save(folder, self.settings, self.history, self.learned, self._stages)
 
     def continued(
-        self, given: Mapping[str, Given], changed: S, stages: Stages, window: Window | None = None
+        self,
+        given: Mapping[str, Given],
+        changed: S,
+        stages: Stages,
+        selection: Selection | None = None,
     ) -> Self:
         """A model with the same weights and further inputs, by the names of their kinds."""
-        history = History.clean(given, changed, stages, self.history, window)
-        learned = self.learned
-        if (gone := history.frame("forget")) is not None:
-            tables = {
-                name: table.join(gone, "user_id", "anti") if "user_id" in table.columns else table
-                for name, table in learned.tables.items()
-            }
-            learned = replace(learned, tables=tables)
+        history = History.clean(given, changed, stages, self.history, selection)
+        return self.on(history, changed, stages)
+
+    def on(self, history: History, changed: S, stages: Stages) -> Self:
+        """A model with the same weights, less those of forgotten users, on another history."""
+        tables = {n: history.forgetting.drop_from(t) for n, t in self.learned.tables.items()}
+        learned = replace(self.learned, tables=tables)
         before, after = ((each.digest, each.as_of) for each in (self.history, history))
         same = before == after and changed.graph == self.settings.graph
         model = type(self)(changed, stages, history, learned, self._stored if same else ())

@@ -1,5 +1,6 @@
 """A model on disk: JSON, safetensors and Parquet. Loading one runs no code from it."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
@@ -10,15 +11,20 @@ from pyspark.sql.types import StructType
 from safetensors import numpy as safetensors
 
 from sparkrec.inputs.cleaning import Clean
-from sparkrec.recommender.history import MODEL_FOLDER, SAVED, History
+from sparkrec.inputs.event_times import measure_times
+from sparkrec.recommender.history import SAVED, History
 from sparkrec.recommender.settings import JobSettings
 from sparkrec.runtime.errors import InputError
-from sparkrec.runtime.formats import FORMAT_VERSION, check_format, published_id
+from sparkrec.runtime.formats import (
+    FORMAT_VERSION,
+    MODEL_FOLDER,
+    MODEL_INDEX,
+    check_format,
+    published_id,
+)
 from sparkrec.runtime.session import side_by_side
 from sparkrec.runtime.stages import Stages
 from sparkrec.runtime.storage import Location
-
-INDEX = "model.json"
 
 
 @dataclass(frozen=True)
@@ -40,11 +46,11 @@ def save(
     own_folder = stages.folder is not None and folder.is_same(stages.folder / MODEL_FOLDER)
     if not own_folder and folder.names():
         raise InputError(f"{folder} is not empty. Save the model in a new folder.")
+    stages.confirm()
     for name in set(folder.names()) & ({*SAVED, "layer_zero"} - tables.keys()):
         (folder / name).delete()  # an earlier attempt at the run had more inputs
-    frames = {
-        name: table.frame for name, table in tables.items() if not (own_folder and table.report)
-    }
+    in_place = {n for n, t in tables.items() if own_folder and t.path == f"{MODEL_FOLDER}/{n}"}
+    frames = {name: table.frame for name, table in tables.items() if name not in in_place}
 
     def write_networks() -> None:
         for name, weights in learned.networks.items():
@@ -64,36 +70,47 @@ def save(
             for name, table in tables.items()
         },
     }
-    (folder / INDEX).write_json(index)  # last, so that a folder that has it is whole
+    stages.confirm()
+    (folder / MODEL_INDEX).write_json(index)  # last, so that a folder that has it is whole
 
 
 def find(folder: Location) -> tuple[Location, dict[str, Any]]:
     """The model in a model folder, a run folder or an output folder, and its index."""
     if run_id := published_id(folder):
         folder = folder / "runs" / run_id
-    if (folder / MODEL_FOLDER / INDEX).exists():
+    if (folder / MODEL_FOLDER / MODEL_INDEX).exists():
         folder /= MODEL_FOLDER
-    if not (folder / INDEX).exists():
-        raise InputError(f"{folder} is not a saved model: it has no {INDEX}.")
-    return folder, check_format((folder / INDEX).read_json(), folder)
+    if not (folder / MODEL_INDEX).exists():
+        raise InputError(f"{folder} is not a saved model: it has no {MODEL_INDEX}.")
+    return folder, check_format((folder / MODEL_INDEX).read_json(), folder)
 
 
-def load(folder: Location, index: dict[str, Any], design: Any) -> tuple[History, Learned]:
-    files = {name: f"{name}.safetensors" for name in design.networks}
-    needed = {*index["tables"], *design.learned_tables, *files.values()}
-    if missing := needed - set(folder.names()):
-        raise InputError(f"The model in {folder} is incomplete: it has no {min(missing)}.")
-    tables = {
-        name: Clean(
-            (folder / name).read_table(StructType.fromJson(table["schema"])), table["facts"]
+def load_history(folder: Location, index: dict[str, Any], settings: JobSettings) -> History:
+    _check_present(folder, index["tables"])
+    tables = {}
+    for name, table in index["tables"].items():
+        frame, facts = (
+            (folder / name).read_table(StructType.fromJson(table["schema"])),
+            table["facts"],
         )
-        for name, table in index["tables"].items()
-    }
-    learned = Learned(
+        if facts.get("newest") is not None and "steady_until" not in facts:  # as 0.1.0 saved them
+            facts |= measure_times(frame, facts, settings.kinds()[name], str(folder))
+        tables[name] = Clean(frame, facts)
+    return History(tables)
+
+
+def load(folder: Location, index: dict[str, Any], design: Any) -> Learned:
+    files = {name: f"{name}.safetensors" for name in design.networks}
+    _check_present(folder, [*design.learned_tables, *files.values()])
+    return Learned(
         design=design,
-        networks={n: safetensors.load((folder / file).read_bytes()) for n, file in files.items()},
+        networks={n: safetensors.load((folder / file).read() or b"") for n, file in files.items()},
         tables={name: (folder / name).read_table() for name in design.learned_tables},
         metrics=index["metrics"],
         fingerprint=index["fingerprint"],
     )
-    return History(tables), learned
+
+
+def _check_present(folder: Location, names: Iterable[str]) -> None:
+    if missing := set(names) - set(folder.names()):
+        raise InputError(f"The model in {folder} is incomplete: it has no {min(missing)}.")

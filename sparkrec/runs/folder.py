@@ -7,13 +7,23 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
+from sparkrec.recommender.outputs import SCHEMAS
 from sparkrec.runtime.errors import InputError
-from sparkrec.runtime.formats import LATEST, SCRATCH, check_format, published_id
-from sparkrec.runtime.places import Place
+from sparkrec.runtime.formats import (
+    LATEST,
+    MODEL_FOLDER,
+    MODEL_INDEX,
+    SCRATCH,
+    STAGE_SUMMARY,
+    check_format,
+    published_id,
+)
+from sparkrec.runtime.places import Place, is_draft
 
 MANIFEST, REPORT = "manifest.json", "report.html"
 VIEWS = "views.json"  # in the output folder: the run that each --table points at
 STARTED = "started.json"  # in the scratch folder; it marks an unfinished run as ours
+TABLES = (*SCHEMAS, "rejected")
 HELD_EXIT_CODE = 3
 
 Manifest = dict[str, Any]
@@ -44,30 +54,94 @@ class Run(Generic[P]):
     def folder(self) -> P:
         return self.output / "runs" / self.id
 
+    @property
+    def marker(self) -> P:
+        return self.folder / SCRATCH / STARTED
+
     def manifest(self) -> Manifest | None:
-        """None until the run has finished."""
-        file = self.folder / MANIFEST
-        return check_format(file.read_json(), self.folder) if file.exists() else None
+        found = (self.folder / MANIFEST).read_json()
+        if found is not None and not (isinstance(found, dict) and "format_version" in found):
+            raise self._not_ours()
+        return found and check_format(found, self.folder)
+
+    def finished(self) -> Manifest | None:
+        """The manifest, unless its job was cut off between writing it and replacing LATEST."""
+        manifest = self.manifest()
+        if manifest and manifest.get("status") == "published" and self.marker.exists():
+            # Again, as the marker goes just before another run takes this one's place.
+            return (
+                manifest if latest_id(self.output) == self.id or not self.marker.exists() else None
+            )
+        return manifest
+
+    def check_ours(self) -> None:
+        """An empty folder may be one that we had only just made."""
+        content = [name for name in self.folder.names() if name != SCRATCH]
+        content += [name for name in (self.folder / SCRATCH).names() if not is_draft(name)]
+        # The marker first, as a job writes its manifest before it removes that.
+        if content and not self.marker.exists() and not self._wrote(self.manifest()):
+            raise self._not_ours()
+
+    def missing(self) -> list[str]:
+        """The parts that a whole run has, and this one has not."""
+        parts = [*SCHEMAS, f"{MODEL_FOLDER}/{MODEL_INDEX}"]
+        return [part for part in parts if not (self.folder / part).exists()]
+
+    def has_stages(self) -> bool:
+        scratch = self.folder / SCRATCH
+        return any((scratch / name / STAGE_SUMMARY).exists() for name in scratch.names())
 
     def mark_started(self, now: datetime) -> None:
-        (self.folder / SCRATCH / STARTED).write_json({"started_at": now.isoformat()})
+        self.marker.write_json({"started_at": now.isoformat()})
 
     def is_settled(self) -> bool:
         """The scratch folder goes last, so a finished run that still has one was cut off."""
         return not (self.folder / SCRATCH).exists()
 
     def make_latest(self) -> None:
+        """Under the output's lock. The run that makes way loses its marker, if it still has one,
+        so that it is never taken for one that did not get this far."""
+        if before := latest_id(self.output):
+            Run(self.output, before).marker.delete()
         (self.output / LATEST).replace(f"{self.id}\n".encode())
 
+    def withdraw(self) -> None:
+        """After this one step, which needs no free space, the run cannot be published or loaded."""
+        (self.folder / MODEL_FOLDER / MODEL_INDEX).delete()
 
-def published_manifest(output: Place) -> Manifest | None:
-    run_id = published_id(output)
-    return Run(output, run_id).manifest() if run_id else None
+    def delete(self) -> None:
+        """Only what we wrote. What shows the folder to be ours goes last, in case of a crash."""
+        scratch = self.folder / SCRATCH
+        for name in (*TABLES, MODEL_FOLDER, REPORT, *filter(is_draft, self.folder.names())):
+            (self.folder / name).delete()
+        for name in set(scratch.names()) - {STARTED}:
+            (scratch / name).delete()
+        last = [self.folder / MANIFEST, scratch]
+        for each in last if self.marker.exists() else reversed(last):
+            each.delete()
+        if not self.folder.names():
+            self.folder.delete()
+
+    def _wrote(self, manifest: Manifest | None) -> bool:
+        return bool(
+            manifest and manifest.get("run_id") == self.id and "sparkrec_version" in manifest
+        )
+
+    def _not_ours(self) -> InputError:
+        return InputError(f"{self.folder} is not a run of sparkrec's. Use another --run-id.")
+
+
+def latest_id(output: Place) -> str | None:
+    """None too where LATEST is damaged, which publishing a run by hand mends."""
+    try:
+        return published_id(output)
+    except InputError:
+        return None
 
 
 def viewed_runs(output: Place) -> dict[str, str]:
     """The id of the run that each --table points at."""
-    return (output / VIEWS).read_json() if (output / VIEWS).exists() else {}
+    return (output / VIEWS).read_json() or {}
 
 
 def finished_runs(output: Place) -> list[Manifest]:
@@ -75,10 +149,10 @@ def finished_runs(output: Place) -> list[Manifest]:
     found = []
     for name in (output / "runs").names():
         try:
-            manifest = Run(output, name).manifest()
+            manifest = (run := Run(output, name)).finished()
         except (InputError, KeyError, TypeError):
             continue
-        if manifest and manifest.get("run_id") == name and "sparkrec_version" in manifest:
+        if manifest and run._wrote(manifest):
             found.append(manifest)
     return sorted(found, key=lambda each: (time_of(each, "as_of"), time_of(each, "started_at")))
 
@@ -87,21 +161,8 @@ def time_of(manifest: Manifest, key: str) -> datetime:
     return datetime.fromisoformat(manifest[key])
 
 
-def is_backfill(run: Manifest, published: Manifest | None) -> bool:
-    """Events are compared with the end of the published run's steady stream. Its own --until lies
-    a little past that, and so may a stray date. Forgotten users' events count as ours."""
-    if published is None or published["run_id"] == run["run_id"]:
-        return False
-    theirs = published.get("events", {}).get("steady_until")
-    if run["window"]["until"]:
-        if theirs is None or published["window"]["until"]:
-            theirs = time_of(published, "as_of").timestamp()
-        return time_of(run, "as_of").timestamp() < theirs
-    if run.get("from_run") == published["run_id"]:
-        return False
-    if theirs is not None and (ours := run["events"].get("newest_read")) is not None:
-        return ours < theirs
-    return time_of(run, "started_at") < time_of(published, "started_at")
+def failed_checks(manifest: Manifest) -> list[dict[str, Any]]:
+    return [check for check in manifest.get("gate", {}).get("checks", []) if not check["passed"]]
 
 
 def exit_code(manifest: Manifest) -> int:

@@ -1,12 +1,13 @@
 """Compares a new run with its predecessor and with baselines. It looks for a collapse."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from sparkrec.inputs.window import DAY, Window
 from sparkrec.recommender.settings import GateSettings
-from sparkrec.runs.folder import Manifest, time_of
+from sparkrec.runs.folder import Manifest, failed_checks, time_of
 from sparkrec.runtime.durations import seconds
 
 FEWEST_LOST_ROWS = 20  # a handful of rows more or less says nothing
@@ -15,39 +16,86 @@ OF_QUIETEST_DAY = 0.15
 OF_BASELINE = 0.7  # the share of the baseline's NDCG that lists must reach
 WORST_RMSE = 1.2  # times that of predicting the mean, or the predecessor's ratio to it
 
+OF_USUAL_DELIVERY, FEWEST_EXPECTED = 0.2, 5
+BEST_SCORE = 10.0
+
 Check = dict[str, Any]
 
 
 def judge(run: Manifest, before: Manifest | None, settings: GateSettings) -> dict[str, Any]:
-    checks = [*_lag(run, settings), *_last_day(run)]
-    if run["job"] == "train":  # `recommend` carries metrics that have been judged already
-        checks += _against_baselines(run)
+    """Training is judged on its own input and against the training before it, whatever
+    `recommend` has added to either."""
+    training = run["job"] == "train"
+    own = run["trained"] if training else run
+    limits = list(_lag(own, settings))
+    # `recommend` carries a history and metrics that have been judged already.
+    limits += [*_last_day(own), *_against_baselines(run)] if training else _delivery(run)
+    levels = _accepted_levels(before)
+    checks = [limit.check(levels.get(limit.name)) for limit in limits]
+    checks += _any_lists(run, before)
     if before:
-        checks += [*_volumes(run, before, settings), *_against_predecessor(run, before, settings)]
+        # Training drops forgotten users from its input every night, and `recommend` only once.
+        earlier = before["trained"] if training else before["trained"] | before | {"forgotten": {}}
+        checks += _volumes(own, earlier, settings)
+        checks += _against_predecessor(run, before, settings)
+    recovered = {
+        limit.name
+        for limit in limits
+        if limit.score * limit.noise >= 1 and (training or limit.name == "delivery")
+    }
     return {
         "passed": not settings.enabled or all(check["passed"] for check in checks),
         "enabled": settings.enabled,
         "compared_with": before and before["run_id"],
         "checks": checks,
+        "accepted_levels": {name: at for name, at in levels.items() if name not in recovered},
     }
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A check against a fixed limit. Unlike one against the predecessor, it would fail again after
+    a person has accepted the run, so the level that they accepted is remembered."""
+
+    name: str
+    score: float  # 1 at the limit; higher is better
+    noise: float  # the share of a level that the next run's score may fall to
+    finding: str
+
+    def check(self, accepted: float | None) -> Check:
+        allowed = self.score < 1 and accepted is not None and self.score >= self.noise * accepted
+        finding = self.finding + ("; that level has been accepted" if allowed else "")
+        score = round(min(self.score, BEST_SCORE), 4)
+        return _check(self.name, self.score >= 1 or allowed, finding) | {"score": score}
+
+
+def _accepted_levels(before: Manifest | None) -> dict[str, float]:
+    """A predecessor that failed a check was published all the same."""
+    failed = {c["name"]: c["score"] for c in failed_checks(before or {}) if "score" in c}
+    return (before or {}).get("gate", {}).get("accepted_levels", {}) | failed
 
 
 def _check(name: str, passed: bool, finding: str) -> Check:
     return {"name": name, "passed": bool(passed), "finding": finding}
 
 
-def _lag(run: Manifest, settings: GateSettings) -> Iterator[Check]:
-    events = run["events"]
-    if run["window"]["until"] and "steady_until" in events:
-        lag = time_of(run, "as_of").timestamp() - events["steady_until"]
+def _lag(run: Manifest, settings: GateSettings) -> Iterator[Limit]:
+    events, until = run["events"], Window.of(**run["window"]).until
+    if until and "steady_until" in events:
+        lag = max(until.timestamp() - events["steady_until"], 0)
         limit = max(seconds(settings.max_lag), 1.5 * events["usual_gap"])
         finding = (
             f"the events end {lag / 3600:.1f} h before --until; the limit is {limit / 3600:g} h"
         )
-        yield _check("freshness", lag <= limit, finding)
+        yield Limit("freshness", limit / max(lag, 1), 0.75, finding)
 
 
-def _last_day(run: Manifest) -> Iterator[Check]:
+def _any_lists(run: Manifest, before: Manifest | None) -> Iterator[Check]:
+    if not run["rows"]["recommendations"] and (not before or before["rows"]["recommendations"]):
+        yield _check("any lists", False, "no user has a list")
+
+
+def _last_day(run: Manifest) -> Iterator[Limit]:
     """Days differ severalfold, so the last is compared with the quietest of the week before."""
     by_day, end = run["events"].get("by_day", {}), time_of(run, "as_of")
     last, *week = (f"{end - back * DAY:%Y-%m-%d}" for back in range(1, 9))
@@ -55,21 +103,34 @@ def _last_day(run: Manifest) -> Iterator[Check]:
     if run["window"]["until"] and whole and min(whole) * OF_QUIETEST_DAY >= FEWEST_LOST_ROWS:
         rows = by_day.get(last, 0)
         finding = f"{rows:,} rows on {last}, against {min(whole):,} on the quietest recent day"
-        yield _check("last day", rows >= OF_QUIETEST_DAY * min(whole), finding)
+        yield Limit("last day", rows / (OF_QUIETEST_DAY * min(whole)), 0.5, finding)
+
+
+def _delivery(run: Manifest) -> Iterator[Limit]:
+    """A quiet hour may well be empty, but only its times can show it to be one."""
+    if (found := run.get("delivery")) is None:
+        return
+    if "usual" not in found:
+        yield Limit(
+            "delivery", BEST_SCORE * found["read"], 0.5, f"{found['read']:,} rows were given"
+        )
+        return
+    rows, usual = found["rows"], found["usual"]
+    if usual >= (FEWEST_LOST_ROWS if rows else FEWEST_EXPECTED):
+        finding = f"{rows:,} rows in {found['hours']:g} h, against {usual:,} on a quiet recent day"
+        yield Limit("delivery", rows / (OF_USUAL_DELIVERY * usual), 0.5, finding)
 
 
 def _volumes(run: Manifest, before: Manifest, settings: GateSettings) -> Iterator[Check]:
-    older = {name: each["used"] for name, each in before["inputs"].items()}
-    earlier = before.get("volumes", older if before["job"] == "train" else {})
-    for name in sorted(run["volumes"].keys() & earlier.keys()):
-        now, then = run["volumes"][name] + run["forgotten"].get(name, 0), earlier[name]
-        where = ""
+    """Forgotten users' rows are not lost ones."""
+    for name in sorted(run["volumes"].keys() & before["volumes"].keys()):
+        now, then, where = run["volumes"][name], before["volumes"][name], ""
         if name == run["events"]["input"] and (days := _common_days(run, before)):
             now, then = (
                 sum(m["events"]["by_day"].get(day, 0) for day in days) for m in (run, before)
             )
-            now += run["forgotten"].get(name, 0)
             where = f" on the {len(days)} day(s) that both runs cover"
+        now += max(run["forgotten"].get(name, 0) - before["forgotten"].get(name, 0), 0)
         passed = now >= settings.volume * then or then - now < FEWEST_LOST_ROWS
         yield _check(f"{name} volume", passed, f"{now:,} rows{where}, against {then:,} before")
 
@@ -84,20 +145,22 @@ def _common_days(run: Manifest, before: Manifest) -> list[str]:
     return [day for day, start in starts.items() if window.since <= start <= end - DAY]
 
 
-def _against_baselines(run: Manifest) -> Iterator[Check]:
-    if ndcg := _ndcg(run):
+def _against_baselines(run: Manifest) -> Iterator[Limit]:
+    if (ndcg := _ndcg(run)) is not None:
         baseline = run["metrics"]["ranker"]["validation_ndcg_of_baseline"]
-        finding = f"validation NDCG {ndcg[0]:.4f}, against {baseline:.4f} for one list for all"
-        yield _check("lists against baseline", ndcg[0] >= OF_BASELINE * baseline, finding)
+        finding = f"validation NDCG {ndcg:.4f}, against {baseline:.4f} for one list for all"
+        score = ndcg / (OF_BASELINE * baseline) if baseline else BEST_SCORE
+        yield Limit("lists against baseline", score, 0.75, finding)
     if ratio := _rmse_ratio(run):
         finding = f"validation RMSE is {ratio:.2f} of that of the mean rating"
-        yield _check("ratings against baseline", ratio <= WORST_RMSE, finding)
+        yield Limit("ratings against baseline", WORST_RMSE / ratio, 0.9, finding)
 
 
 def _against_predecessor(run: Manifest, before: Manifest, gate: GateSettings) -> Iterator[Check]:
-    if (now := _ndcg(run)) and (then := _ndcg(before)) and _same(run, before, "dlrasn"):
-        finding = f"validation NDCG {now[0]:.4f}, against {then[0]:.4f} before"
-        yield _check("list quality", now[0] >= gate.quality * then[0], finding)
+    now, then = _ndcg(run), _ndcg(before)
+    if now is not None and then is not None and _same(run, before, "dlrasn"):
+        finding = f"validation NDCG {now:.4f}, against {then:.4f} before"
+        yield _check("list quality", now >= gate.quality * then, finding)
     if (ratio := _rmse_ratio(run)) and (earlier := _rmse_ratio(before)):
         finding = f"validation RMSE is {ratio:.2f} of the mean's, against {earlier:.2f} before"
         yield _check("rating quality", ratio <= WORST_RMSE * earlier, finding)
@@ -116,14 +179,12 @@ def _against_predecessor(run: Manifest, before: Manifest, gate: GateSettings) ->
         yield _check("coverage", ours["items"] >= gate.coverage * theirs["items"], finding)
 
 
-def _ndcg(run: Manifest) -> list[float]:
+def _ndcg(run: Manifest) -> float | None:
     """The validation NDCG, if there were users enough to measure it on."""
     ranker = run["metrics"]["ranker"]
     if ranker.get("validation_users", 0) < FEWEST_VALIDATION_USERS:
-        return []
-    return [
-        ranker["validation_ndcg" if ranker["order"] == "ranker" else "validation_ndcg_of_blend"]
-    ]
+        return None
+    return ranker["validation_ndcg" if ranker["order"] == "ranker" else "validation_ndcg_of_blend"]
 
 
 def _rmse_ratio(run: Manifest) -> float | None:

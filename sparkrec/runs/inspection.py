@@ -14,8 +14,10 @@ from sparkrec.runtime.storage import Location
 EXAMPLES, NEIGHBOURS_SHOWN = 3, 5
 
 
-def measure_lists(run: Run[Location], model: Model) -> tuple[dict[str, Any], list]:
-    """Figures for the manifest, and the items that are listed most."""
+def measure_lists(
+    run: Run[Location], model: Model, users: int, catalogue: int
+) -> tuple[dict[str, Any], list]:
+    """Figures for the manifest, and the items that are listed most. `users` were to get a list."""
     full = F.count_if(F.col("rank") == model.settings.lists.size).alias("full")
     counts = _table(run, model, "recommendations").groupBy("item_id", "reason")
     found = counts.agg(F.count("*").alias("rows"), full).toArrow()
@@ -24,13 +26,12 @@ def measure_lists(run: Run[Location], model: Model) -> tuple[dict[str, Any], lis
         sums = found.group_by(name).aggregate([("rows", "sum")]).sort_by(name)
         return Counter(dict(zip(sums[name].to_pylist(), sums["rows_sum"].to_pylist(), strict=True)))
 
-    asked, items = model.history.frame("users"), rows_by("item_id")
-    users = model.metrics["users"] if asked is None else asked.distinct().count()
+    items = rows_by("item_id")
     figures = {
         "users": users,
         "full_share": round(sum(found["full"].to_pylist()) / max(users, 1), 4),
         "items": len(items),
-        "coverage": round(len(items) / model.metrics["items"], 4),
+        "coverage": round(len(items) / catalogue, 4),
         "reasons": dict(rows_by("reason").most_common()),
     }
     return figures, [item for item, _ in items.most_common(EXAMPLES)]

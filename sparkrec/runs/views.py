@@ -28,21 +28,22 @@ def check_views(output: Location, name: str) -> None:
 
 
 def point_views(output: Location, name: str) -> None:
-    """ALTER VIEW swaps a view in one step, where CREATE OR REPLACE would drop it first."""
-    spark, done = output.spark, None
+    """Under the output's lock. ALTER VIEW swaps in one step; CREATE OR REPLACE would drop first."""
+    spark = output.spark
     spark.sql(f"CREATE DATABASE IF NOT EXISTS {_quoted(name.rpartition('.')[0])}")
-    while (run_id := published_id(output)) and run_id != done:  # another job may publish meanwhile
-        for table in SCHEMAS:
-            path = literal_glob((Run(output, run_id).folder / table).qualified).replace("`", "``")
-            view, query = _quoted(f"{name}_{table}"), f"SELECT * FROM parquet.`{path}`"
-            if _exists(spark, f"{name}_{table}"):
-                spark.sql(f"ALTER VIEW {view} AS {query}")
-            else:
-                spark.sql(
-                    f"CREATE VIEW {view} TBLPROPERTIES ('{OWNER}' = '{_mark(output)}') AS {query}"
-                )
-        (output / VIEWS).write_json(viewed_runs(output) | {name: run_id})
-        done = run_id
+    if not (run_id := published_id(output)):
+        return
+    for table in SCHEMAS:
+        path = literal_glob((Run(output, run_id).folder / table).qualified).replace("`", "``")
+        view, query = _quoted(f"{name}_{table}"), f"SELECT * FROM parquet.`{path}`"
+        if _exists(spark, f"{name}_{table}"):
+            spark.sql(f"ALTER VIEW {view} AS {query}")
+        else:
+            spark.sql(
+                f"CREATE VIEW {view} TBLPROPERTIES ('{OWNER}' = '{_mark(output)}') AS {query}"
+            )
+    if (viewed := viewed_runs(output)).get(name) != run_id:
+        (output / VIEWS).write_json(viewed | {name: run_id})
 
 
 def _exists(spark: SparkSession, view: str) -> bool:

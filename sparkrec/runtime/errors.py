@@ -1,13 +1,32 @@
-"""The one error that is the user's to fix."""
+"""The errors that get one message and no traceback: the user's to fix, or a retry's."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 from sparkrec.runtime.credentials import without_credentials
 
+# How the JVM, Hadoop's connectors and Spark's scheduler word the faults that pass.
+_PASSING = re.compile(
+    r"(Connect|Socket|NoRouteToHost|Timeout|Standby|SafeMode|Retriable|BlockMissing|FetchFailed|"
+    r"AWSServiceThrottled|AWSStatus500)Exception|OutOfMemoryError|No space left on device|"
+    r"ExecutorLostFailure|SparkContext was shut down"
+)
+
 
 class InputError(Exception):
     """Bad input, settings or set-up. The message names the cause and the fix; jobs exit 2."""
+
+
+class ClusterError(Exception):
+    """The cluster, its storage or another job is in the way. A retry may work; jobs exit 1."""
+
+
+def blame(error: Exception, cause: str) -> InputError | ClusterError:
+    """For an error of Spark's that is the input's fault, unless the cluster failed under it."""
+    if passing := _PASSING.search(str(error)):
+        return ClusterError(f"Spark failed ({passing[0]}): {first_line(error)}\nRun the job again.")
+    return InputError(f"{cause}: {first_line(error)}")
 
 
 def first_line(error: Exception) -> str:

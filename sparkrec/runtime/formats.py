@@ -9,6 +9,8 @@ from sparkrec.runtime.places import Place
 FORMAT_VERSION = 1
 LATEST = "LATEST"
 SCRATCH = "_scratch"
+STAGE_SUMMARY = "_summary"  # written last, so it marks a stored stage as whole
+MODEL_FOLDER, MODEL_INDEX = "model", "model.json"
 
 
 def check_format(index: dict[str, Any], place: Place) -> dict[str, Any]:
@@ -21,9 +23,9 @@ def check_format(index: dict[str, Any], place: Place) -> dict[str, Any]:
 
 
 def published_id(output: Place) -> str | None:
-    if not (output / LATEST).exists():
+    if (content := (output / LATEST).read()) is None:
         return None
-    run_id = (output / LATEST).read_bytes().decode(errors="replace").strip()
+    run_id = content.decode(errors="replace").strip()
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", run_id):
         raise InputError(f"{output / LATEST} names no run. Mend it: sparkrec publish {output} ID")
     return run_id

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import uuid
 from abc import ABC, abstractmethod
@@ -24,23 +25,43 @@ class Place(ABC):
         """Of what a folder holds."""
 
     @abstractmethod
-    def read_bytes(self) -> bytes: ...
+    def modified(self) -> float | None:
+        """In Unix seconds, by the storage's own clock; None if there is no such file."""
+
+    @abstractmethod
+    def read(self) -> bytes | None:
+        """None if there is no such file."""
+
+    @abstractmethod
+    def touch(self) -> None:
+        """Make an empty file, or raise OSError."""
 
     @abstractmethod
     def replace(self, content: bytes) -> None:
-        """Readers see the old content or the new, never a mix and never a missing file."""
+        """`read` gives the old content or the new, never a mix and never a missing file."""
 
     @abstractmethod
     def delete(self) -> None: ...
 
     def read_json(self) -> Any:
+        """None if there is no such file."""
+        content = self.read()
         try:
-            return json.loads(self.read_bytes())
+            return None if content is None else json.loads(content)
         except ValueError as error:
             raise InputError(f"{self} is damaged: {error}") from None
 
     def write_json(self, content: Any) -> None:
         self.replace((json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode())
+
+
+def draft_name(name: str) -> str:
+    """Readers of tables skip names that start with a dot."""
+    return f".{name}.{uuid.uuid4().hex}.tmp"
+
+
+def is_draft(name: str) -> bool:
+    return bool(re.fullmatch(r"\..+\.[0-9a-f]{32}\.tmp", name))
 
 
 @dataclass(frozen=True)
@@ -57,19 +78,37 @@ class LocalPlace(Place):
         return self.path.exists()
 
     def names(self) -> list[str]:
-        return sorted(each.name for each in self.path.iterdir()) if self.path.is_dir() else []
+        try:
+            return sorted(each.name for each in self.path.iterdir())
+        except (FileNotFoundError, NotADirectoryError):
+            return []
 
-    def read_bytes(self) -> bytes:
-        return self.path.read_bytes()
+    def modified(self) -> float | None:
+        try:
+            return self.path.stat().st_mtime
+        except FileNotFoundError:
+            return None
+
+    def read(self) -> bytes | None:
+        try:
+            return self.path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def touch(self) -> None:
+        self.path.touch()
 
     def replace(self, content: bytes) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self.path.with_name(f".{self.path.name}.{uuid.uuid4().hex}.tmp")
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.path)
+        draft = self.path.with_name(draft_name(self.path.name))
+        try:
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
 
     def delete(self) -> None:
         if self.path.is_dir() and not self.path.is_symlink():

@@ -23,8 +23,9 @@ class Progress:
         self.started(name)
         start = time.perf_counter()
         yield
-        self.seconds[name] = round(time.perf_counter() - start, 2)
-        self.finished(name, self.seconds[name])
+        seconds = time.perf_counter() - start
+        self.seconds[name] = round(self.seconds.get(name, 0) + seconds, 2)
+        self.finished(name, seconds)
 
     def started(self, name: str) -> None:
         self.note(f"{name} ...")

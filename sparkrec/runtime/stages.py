@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 
 from sparkrec import __version__
 from sparkrec.runtime import parts
-from sparkrec.runtime.formats import SCRATCH
+from sparkrec.runtime.formats import SCRATCH, STAGE_SUMMARY
 from sparkrec.runtime.progress import Progress
 from sparkrec.runtime.storage import Location
 
@@ -50,10 +50,18 @@ class Stored:
 
 
 class Stages:
-    """Keeps results in `folder`, where a later process finds them, or else on the executors."""
+    """Keeps results in `folder`, where a later process finds them, or else on the executors.
 
-    def __init__(self, folder: Location | None = None, progress: Progress | None = None) -> None:
-        self.folder = folder
+    `confirm` raises if the folder is no longer ours to write to.
+    """
+
+    def __init__(
+        self,
+        folder: Location | None = None,
+        progress: Progress | None = None,
+        confirm: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.folder, self.confirm = folder, confirm
         self.progress = progress or Progress()
         self._done: dict[str, Stored] = {}
 
@@ -61,6 +69,7 @@ class Stages:
         """Compute `frame` now and return it with no lineage."""
         if self.folder is None:
             return on_disk(frame)
+        self.confirm()
         (self.folder / path).write_table(frame, options)
         return (self.folder / path).read_table(frame.schema)
 
@@ -78,10 +87,10 @@ class Stages:
 
     def _find_or_build(self, name: str, key: str, build: Callable[[], DataFrame]) -> Stored:
         path = f"{SCRATCH}/{name.replace(' ', '_')}-{key}"
-        marker = self.folder and self.folder / path / "_summary"
-        if self.folder and marker and marker.exists():
+        marker = self.folder and self.folder / path / STAGE_SUMMARY
+        if self.folder and marker and (stored := marker.read()) is not None:
             self.progress.note(f"{name}: reusing the stored result")
-            summary = parts.join([(0, marker.read_bytes())])
+            summary = parts.join([(0, stored)])
             return Stored((self.folder / path).read_table(parts.SCHEMA), summary, key)
         with self.progress.stage(name):
             seen = Observation()
@@ -89,6 +98,7 @@ class Stages:
             frame = self.keep(built.observe(seen, _summary_pieces()), path, PARTS_OPTIONS)
             pieces = _pieces_of(seen)
             if marker:
+                self.confirm()
                 marker.replace(b"".join(data for _, data in pieces))
             return Stored(frame, parts.join(pieces), key)
 

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +14,15 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
+from sparkrec.runtime import renames
 from sparkrec.runtime.credentials import without_credentials
-from sparkrec.runtime.errors import InputError, first_line
-from sparkrec.runtime.places import LocalPlace, Place
+from sparkrec.runtime.errors import InputError, blame, first_line
+from sparkrec.runtime.places import LocalPlace, Place, draft_name
 from sparkrec.runtime.session import jvm
+
+# How a file is replaced in one step, by the scheme. Anything else goes through `renames`.
+RENAME_OVERWRITES = ("hdfs", "viewfs", "webhdfs", "swebhdfs")
+UPLOAD_IS_ATOMIC = ("s3a", "s3", "s3n", "gs")
 
 
 def literal_glob(uri: str) -> str:
@@ -47,6 +52,11 @@ class Location(Place):
         uri = self._filesystem.makeQualified(self._path).toUri()
         return Path(uri.getPath()) if uri.getScheme() == "file" else None
 
+    @property
+    def direct(self) -> Place:
+        """The same place, without the JVM where that can be."""
+        return LocalPlace(local) if (local := self.local_path) else self
+
     def exists(self) -> bool:
         return self._filesystem.exists(self._path)
 
@@ -54,18 +64,30 @@ class Location(Place):
         try:
             self.exists()
         except (Py4JJavaError, PySparkException) as error:
-            raise InputError(f"{option} {self} cannot be reached: {first_line(error)}") from None
+            raise blame(error, f"{option} {self} cannot be reached") from None
 
-    def make_folder(self) -> bool:
-        """Whether the folder exists afterwards."""
+    def make_folder(self, option: str) -> None:
+        cause = f"Cannot write to {option} {self}"
         try:
-            return self._filesystem.mkdirs(self._path)
-        except Py4JJavaError:
-            return False
+            made = self._filesystem.mkdirs(self._path)
+        except (Py4JJavaError, PySparkException) as error:
+            raise blame(error, cause) from None
+        if not made:
+            raise InputError(f"{cause}: is it a writable folder?")
 
     def names(self) -> list[str]:
-        found = self._filesystem.listStatus(self._path) if self.exists() else []
+        found = _unless_missing(lambda: self._filesystem.listStatus(self._path)) or []
         return sorted(status.getPath().getName() for status in found)
+
+    def modified(self) -> float | None:
+        status = _unless_missing(lambda: self._filesystem.getFileStatus(self._path))
+        return None if status is None else status.getModificationTime() / 1000
+
+    def touch(self) -> None:
+        try:
+            self._filesystem.create(self._path, True).close()
+        except Py4JJavaError as error:
+            raise OSError(first_line(error)) from None
 
     @property
     def qualified(self) -> str:
@@ -76,10 +98,13 @@ class Location(Place):
         return self.qualified == other.qualified
 
     def delete(self) -> None:
-        self._filesystem.delete(self._path, True)
+        if self._overwrites:
+            self._filesystem.delete(self._path, True)
+        else:
+            renames.delete(*self._in_folder)
 
-    def read_bytes(self) -> bytes:
-        return self._read(self._filesystem.open(self._path), 2**31 - 1)
+    def read(self) -> bytes | None:
+        return self._content() if self._overwrites else renames.read(*self._in_folder)
 
     def read_start(self, size: int) -> bytes:
         """The first `size` bytes, decompressed as Spark would."""
@@ -98,19 +123,21 @@ class Location(Place):
     def replace(self, content: bytes) -> None:
         if local := self.local_path:
             LocalPlace(local).replace(content)
-            return
-        if self._filesystem.getUri().getScheme() not in ("hdfs", "viewfs"):
-            self.write_bytes(content)  # an object store shows an upload only once it is whole
-            return
-        draft = Location(self.spark, f"{self.uri}.{uuid.uuid4().hex}.tmp")
-        draft.write_bytes(content)
-        rename = self._hadoop.fs.Options.Rename
-        options = self.spark.sparkContext._gateway.new_array(rename, 1)  # type: ignore[union-attr]
-        options[0] = rename.OVERWRITE
-        context = self._hadoop.fs.FileContext.getFileContext(
-            self._filesystem.getUri(), self._configuration
-        )
-        context.rename(draft._path, self._path, options)
+        elif self._scheme in UPLOAD_IS_ATOMIC:
+            self.write_bytes(content)
+        elif self._scheme in RENAME_OVERWRITES:
+            folder, name = self._in_folder
+            draft = folder.location / draft_name(name)
+            draft.write_bytes(content)
+            rename = self._hadoop.fs.Options.Rename
+            options = self.spark.sparkContext._gateway.new_array(rename, 1)  # type: ignore[union-attr]
+            options[0] = rename.OVERWRITE
+            context = self._hadoop.fs.FileContext.getFileContext(
+                self._filesystem.getUri(), self._configuration
+            )
+            context.rename(draft._path, self._path, options)
+        else:
+            renames.replace(*self._in_folder, content)
 
     def read_table(self, schema: StructType | str | None = None) -> DataFrame:
         """Passing the schema saves the Spark job that would infer it."""
@@ -119,6 +146,22 @@ class Location(Place):
 
     def write_table(self, frame: DataFrame, options: dict[str, str] | None = None) -> None:
         frame.write.options(**options or {}).parquet(self.uri, mode="overwrite")
+
+    def _content(self) -> bytes | None:
+        return _unless_missing(lambda: self._read(self._filesystem.open(self._path), 2**31 - 1))
+
+    @property
+    def _scheme(self) -> str:
+        return self._filesystem.getUri().getScheme()
+
+    @property
+    def _overwrites(self) -> bool:
+        return self._scheme in ("file", *RENAME_OVERWRITES, *UPLOAD_IS_ATOMIC)
+
+    @property
+    def _in_folder(self) -> tuple["_Folder", str]:
+        folder, _, name = self.uri.rpartition("/")
+        return _Folder(Location(self.spark, f"{folder}/")), name
 
     @staticmethod
     def _read(stream: Any, size: int) -> bytes:
@@ -145,3 +188,38 @@ class Location(Place):
         # The checksummed local filesystem moves a file and its .crc in two steps.
         local = filesystem.getUri().getScheme() == "file"
         return filesystem.getRawFileSystem() if local else filesystem
+
+
+@dataclass(frozen=True)
+class _Folder:
+    """Hadoop's own operations, as `renames` takes them."""
+
+    location: Location
+
+    def has(self, name: str) -> bool:
+        return (self.location / name).exists()
+
+    def get(self, name: str) -> bytes | None:
+        return (self.location / name)._content()
+
+    def put(self, name: str, content: bytes) -> None:
+        (self.location / name).write_bytes(content)
+
+    def rename(self, name: str, to: str) -> None:
+        source, target = self.location / name, self.location / to
+        if not source._filesystem.rename(source._path, target._path):
+            raise OSError(f"Cannot rename {source} to {to}.")
+
+    def remove(self, name: str) -> None:
+        file = self.location / name
+        file._filesystem.delete(file._path, True)
+
+
+def _unless_missing(operation: Callable[[], Any]) -> Any:
+    """Asking first whether a file exists would race with another job's delete."""
+    try:
+        return operation()
+    except Py4JJavaError as error:
+        if "FileNotFoundException" in first_line(error):
+            return None
+        raise

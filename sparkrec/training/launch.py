@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sparkrec.runtime import parts
-from sparkrec.runtime.errors import InputError
+from sparkrec.runtime.errors import ClusterError, InputError
 from sparkrec.runtime.progress import remarks_from_tasks
 from sparkrec.runtime.session import has_fixed_slots, is_local, task_slots, threads_per_task
 from sparkrec.runtime.stages import Stages, Stored
@@ -19,8 +19,9 @@ from sparkrec.training.settings import TrainingSettings
 EXECUTORS_ARRIVE_WITHIN = 30  # seconds
 
 
-def check_workers(spark: SparkSession, settings: TrainingSettings) -> None:
-    """Spark would retry a shortage of slots for ten minutes before saying so."""
+def check_workers(spark: SparkSession, settings: TrainingSettings, begun: bool = False) -> None:
+    """Spark would retry a shortage of slots for ten minutes before saying so. It is a bad setting
+    only on one machine, where no more can come, and before any work has `begun`."""
     if settings.workers == 1:
         return
     context = spark.sparkContext
@@ -32,7 +33,7 @@ def check_workers(spark: SparkSession, settings: TrainingSettings) -> None:
     deadline = time.monotonic() + (0 if is_local(context.master) else EXECUTORS_ARRIVE_WITHIN)
     while (slots := task_slots(spark)) < settings.workers:
         if time.monotonic() >= deadline:
-            raise InputError(
+            raise (InputError if is_local(context.master) and not begun else ClusterError)(
                 f"training.workers is {settings.workers}, but Spark has {slots} task slot(s).\n"
                 "Lower it, or give Spark more cores or GPUs."
             )
@@ -66,7 +67,7 @@ def train_stage(
     host = conf.get("spark.driver.host", "127.0.0.1")
 
     def build() -> DataFrame:
-        check_workers(spark, settings)
+        check_workers(spark, settings, begun=True)
 
         def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             from sparkrec.training.worker import work

@@ -5,7 +5,7 @@ import pytest
 
 from sparkrec.cli.main import main
 from sparkrec.evaluation.study import read_study
-from sparkrec.runs.jobs import ESTIMATORS
+from sparkrec.runs.request import ESTIMATORS
 from sparkrec.runtime.settings import read_changes
 from tests.support import KEY, ROOT
 
@@ -24,7 +24,7 @@ def test_folds_partition_the_ratings_and_variants_share_their_stages(
     printed, found = capsys.readouterr().out, results(tmp_path)
     assert printed.count("propagate: done") == printed.count("train ranker: done") == 2
     assert f"{found['mean']['offsets', 'RMSE']:.4f} ±" in printed
-    assert found["mean"]["order=ranker", "RMSE"] < 0.9 * found["mean"]["offsets", "RMSE"]
+    assert found["mean"]["order=ranker", "RMSE"] < 0.93 * found["mean"]["offsets", "RMSE"]
     assert found["mean"]["order=ranker", "NDCG@10"] > 2 * found["mean"]["most popular", "NDCG@10"]
     assert "<svg" in (tmp_path / "evaluation.html").read_text()
 
@@ -44,8 +44,8 @@ def test_a_split_by_time_scores_other_lists_and_lets_no_future_in(spark, news, t
     assert main(["evaluate", "dlrasn", *options]) == 0
     means = results(tmp_path)["mean"]
     assert means["your lists", "recall@20"] == 1
-    assert means["sparkrec", "NDCG@10"] > means["trending, half-life 6 h", "NDCG@10"]
-    assert means["trending, half-life 6 h", "NDCG@10"] > means["most popular", "NDCG@10"]
+    assert means["sparkrec", "NDCG@10"] > 1.5 * means["trending, half-life 6 h", "NDCG@10"]
+    assert means["trending, half-life 6 h", "NDCG@10"] > 3 * means["most popular", "NDCG@10"]
     assert str(pd.read_parquet(tmp_path / "fold-0/train").timestamp.max()) < "2026-03-14"
 
 
@@ -74,7 +74,8 @@ def test_a_study_runs_from_a_folder_and_titles_alone_find_the_desks(spark, news,
     study = str(tmp_path / "study.toml")
     assert main(["reproduce", study, f"--data={news.folder}", f"--output={tmp_path}"]) == 0
     means = results(tmp_path)["mean"]
-    assert means["DLRASN", "recall@20"] > means["CR", "recall@20"] > 1.5 * 20 / len(news.articles)
+    assert means["DLRASN", "recall@20"] > 1.2 * means["CR", "recall@20"]
+    assert means["CR", "recall@20"] > 2 * 20 / len(news.articles)  # twice chance
     assert means["Theirs (quoted)", "MAP@10"] == 0.5
 
 

@@ -1,15 +1,11 @@
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from sparkrec import InputError
 from sparkrec.dlrasn.settings import Settings
-from sparkrec.inputs.timeline import describe_timeline
 from sparkrec.recommender.history import History
 from sparkrec.runtime.stages import Stages
 
-HOUR, START = 3600, 1_800_000_000
+HOUR, START = 3600, 1_700_002_800
 
 
 def sessions(spark, rows, **settings):
@@ -55,12 +51,18 @@ def test_a_click_that_is_sent_again_with_a_session_id_counts_once(spark):
     assert sessions(spark, rows)[0] == {1: "|a ab"}
 
 
-def test_a_click_from_next_week_is_absurd_unless_it_is_all_that_is_new(spark):
-    rows, later = [(1, str(n), n * HOUR) for n in range(30)], (2, "a", 200 * HOUR)
-    assert sessions(spark, [*rows, later])[1].facts["newest"] == START + 29 * HOUR
+def test_clicks_from_next_week_are_absurd_unless_they_are_all_that_is_new(spark):
+    rows = [(n % 2, str(n), n * HOUR) for n in range(30)]
+    later = [(user, "a", 200 * HOUR) for user in (2, 3)]
+    assert sessions(spark, [*rows, *later])[1].facts["newest"] == START + 29 * HOUR
     earlier = History({"clicks": sessions(spark, rows)[1]})
-    new = spark.createDataFrame([(2, "a", START + later[2])], ["user_id", "item_id", "timestamp"])
-    assert History.clean({"clicks": new}, Settings(), Stages(), earlier).as_of == START + later[2]
+
+    def as_of(users):
+        new = [(user, "a", START + 200 * HOUR) for user in users]
+        clicks = spark.createDataFrame(new, ["user_id", "item_id", "timestamp"])
+        return History.clean({"clicks": clicks}, Settings(), Stages(), earlier).as_of
+
+    assert (as_of([2, 3]), as_of([2])) == (START + 200 * HOUR, START + 29 * HOUR)
 
 
 def test_a_reload_can_be_the_newest_event(spark):
@@ -73,20 +75,3 @@ def test_times_that_could_be_a_spreadsheets_days_are_not_guessed(spark):
         sessions(spark, rows)
     _, cleaned = sessions(spark, rows, clicks={"timestamp_format": "spreadsheet"})
     assert cleaned.facts["newest"] == (46000.5 - 25569) * 24 * HOUR
-
-
-@given(
-    strays=st.lists(st.integers(0, 400_000) | st.integers(600_000, 10**7), max_size=5, unique=True)
-)
-def test_a_few_absurd_dates_move_neither_end(strays):
-    hours = np.append(np.arange(500_000, 500_100), strays).astype(int)
-    counts = np.append(np.full(100, 4), np.ones(len(strays), int))
-    found = describe_timeline(hours, counts, hours * HOUR + 7, 30 * 24 * HOUR)
-    assert (found["oldest"], found["newest"]) == (500_000 * HOUR, 500_099 * HOUR + 7)
-    assert sum(found["by_day"].values()) == 400
-
-
-def test_a_few_clicks_a_day_later_are_the_newest_but_not_the_steady_stream():
-    hours = np.append(np.arange(100), 130)
-    found = describe_timeline(hours, np.append(np.full(100, 4), 2), hours * HOUR, 48 * HOUR)
-    assert (found["steady_until"], found["newest"]) == (99 * HOUR, 130 * HOUR)

@@ -4,6 +4,7 @@ import pytest
 from sparkrec import InputError
 from sparkrec.inputs.kinds import RATINGS
 from sparkrec.inputs.reading import read_input
+from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.window import Window
 from sparkrec.light_ngsr.settings import Settings
 from sparkrec.recommender.history import History
@@ -14,7 +15,7 @@ WINDOW = Window.of("2026-03-10", "2026-03-12T01:00+01:00")
 
 def items_in(spark, path, window=WINDOW):
     found = read_input(spark, RATINGS, str(path), Settings().ratings, window)
-    history = History.clean({"ratings": [found]}, Settings(), Stages(), window=window)
+    history = History.clean({"ratings": [found]}, Settings(), Stages(), selection=Selection(window))
     return sorted(row.item_id for row in history.events.frame.collect())
 
 

@@ -22,6 +22,7 @@ BEFORE = {
         "usual_gap": 3600,
         "by_day": {"2026-03-01": 800, "2026-03-02": 100, "2026-03-03": 100},
     },
+    "rows": {"recommendations": 1000},
     "lists": {"users": 100, "full_share": 1.0, "items": 80},
     "metrics": {
         "ranker": {
@@ -34,8 +35,23 @@ BEFORE = {
     },
     "settings": {"lists": {"where": None}},
 }
+TRAINED = ("as_of", "window", "events", "volumes", "forgotten")
 BUSY = {"events/by_day/2026-03-02": 300}
 SLID = {"window/since": "2026-03-02", "volumes/ratings": 200}
+
+
+def delivered(**counts):
+    return {"job": "recommend", "delivery": {"hours": 1} | counts}
+
+
+def judged(changes, before=None, **settings):
+    """A manifest like BEFORE, with its verdict."""
+    run = deepcopy(BEFORE)
+    for path, value in changes.items():
+        *sections, key = path.split("/")
+        reduce(dict.get, sections, run)[key] = value
+    run["trained"] = {key: run[key] for key in TRAINED}
+    return run | {"gate": judge(run, before, GateSettings(**settings))}
 
 
 @pytest.mark.parametrize(
@@ -52,6 +68,7 @@ SLID = {"window/since": "2026-03-02", "volumes/ratings": 200}
         ({"events/steady_until": 1772582400 - 86400}, ["freshness"]),
         ({"events/steady_until": 1772582400 - 86400, "events/usual_gap": 86400}, []),
         ({"lists/full_share": 0.5}, ["full lists"]),
+        ({"rows/recommendations": 0}, ["any lists"]),
         ({"lists/items": 12}, ["coverage"]),
         ({"lists/items": 12, "settings/lists/where": "new"}, []),
         ({"metrics/ranker/validation_ndcg": 0.12}, ["list quality"]),
@@ -59,14 +76,38 @@ SLID = {"window/since": "2026-03-02", "volumes/ratings": 200}
         ({"metrics/ranker/validation_ndcg": 0, "metrics/ranker/validation_users": 30}, []),
         ({"metrics/ratings/validation_rmse": 0.99}, ["rating quality"]),
         ({"metrics/ratings/validation_rmse": 2}, ["ratings against baseline", "rating quality"]),
+        (delivered(read=1), []),
+        (delivered(read=0), ["delivery"]),
+        (delivered(rows=30, usual=100), []),
+        (delivered(rows=10, usual=100), ["delivery"]),
+        (delivered(rows=0, usual=10), ["delivery"]),
+        (delivered(rows=0, usual=2), []),
     ],
 )
 def test_only_a_collapse_fails(changes, failed):
-    run = deepcopy(BEFORE)
-    for path, value in changes.items():
-        *sections, key = path.split("/")
-        reduce(dict.get, sections, run)[key] = value
-    verdict = judge(run, BEFORE, GateSettings())
+    verdict = judged(changes, judged({}))["gate"]
     assert [check["name"] for check in verdict["checks"] if not check["passed"]] == failed
     assert verdict["passed"] == (not failed)
-    assert judge(run, BEFORE, GateSettings(enabled=False))["passed"]
+    assert judged(changes, judged({}), enabled=False)["gate"]["passed"]
+
+
+@pytest.mark.parametrize(
+    ("level", "worse"),
+    [
+        ({"volumes/trust": 250}, {"volumes/trust": 100}),
+        (delivered(rows=10, usual=100), delivered(rows=2, usual=100)),
+        ({"events/steady_until": 1772582400 - 86400}, {"events/steady_until": 1772000000}),
+        (
+            {"metrics/ranker/validation_ndcg_of_baseline": 0.5},
+            {"metrics/ranker/validation_ndcg_of_baseline": 0.9},
+        ),
+    ],
+)
+def test_a_level_that_was_accepted_once_passes_until_it_falls_again_or_recovers(level, worse):
+    accepted = judged(level, judged({}))
+    assert not accepted["gate"]["passed"]
+    later = judged(level, judged(level, accepted))
+    assert later["gate"]["passed"]
+    assert not judged(worse, later)["gate"]["passed"]
+    usual = delivered(rows=100, usual=100) if "delivery" in level else {}
+    assert not judged(level, judged(usual, later))["gate"]["passed"]

@@ -3,8 +3,8 @@
 import json
 import re
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -14,31 +14,10 @@ from sparkrec.cli.main import main
 from sparkrec.runs.folder import Run
 from sparkrec.runs.local import local_run
 from sparkrec.runtime.places import LocalPlace
-from sparkrec.runtime.session import jvm
-from tests.support import ROOT, manifest, read
+from tests.runs.nights import at_once, refresh, serving, status, train
+from tests.support import ROOT, command, manifest, read
 
 HOSTILE = "<script>alert(1)</script>'; DROP TABLE t;--\"/../x"
-
-
-def train(clicks, output, run_id, until, *more):
-    options = [f"--clicks={clicks}", f"--output={output}", f"--run-id={run_id}", f"--until={until}"]
-    return main(["train", "dlrasn", *options, *more])
-
-
-def status(output, run_id):
-    return manifest(output / "runs" / run_id)["status"]
-
-
-@pytest.fixture(scope="module")
-def first_night(spark, news, tmp_path_factory):
-    output = tmp_path_factory.mktemp("night") / "out"
-    assert train(news.folder / "clicks.csv", output, "14th", "2026-03-14") == 0
-    return output
-
-
-@pytest.fixture
-def output(first_night, tmp_path):
-    return shutil.copytree(first_night, tmp_path / "it's [an] `out` ${x}")
 
 
 def test_a_missing_last_day_holds_the_run_until_the_day_arrives(news, output, tmp_path, capsys):
@@ -73,6 +52,7 @@ def test_half_an_input_holds_the_run_and_accepting_it_turns_no_retry_green(
     assert local_run(output).name.startswith("scheduled__")
     assert train(clicks, output, run_id, "2026-03-15") == 3
     assert main(["publish", str(output), "../runs/14th"]) == 2
+    assert train(clicks, output, "16th", "2026-03-16") == 0, "accepting once was not enough"
 
 
 def test_a_backfill_is_archived_and_judged_against_its_own_predecessor(news, output):
@@ -103,48 +83,45 @@ def test_a_finished_recommend_can_be_retried_after_later_ones(news, output):
 
 
 def test_two_jobs_at_once_each_leave_a_whole_run_and_the_newer_is_published(spark, news, output):
-    def night(day):
-        jvm(spark).org.apache.spark.sql.SparkSession.setActiveSession(spark._jsparkSession)
-        return train(news.folder / "clicks.csv", output, day, f"2026-03-{day}")
-
-    with ThreadPoolExecutor() as pool:
-        assert list(pool.map(night, ["16", "15"])) == [0, 0]
+    night = partial(partial, train, news.folder / "clicks.csv", output)
+    assert at_once(spark, night("16", "2026-03-16"), night("15", "2026-03-15")) == [0, 0]
     assert local_run(output).name == "16"
     for run in (output / "runs/15", output / "runs/16"):
         assert len(read(run, "recommendations")) == manifest(run)["rows"]["recommendations"] > 0
 
 
-def test_a_commit_that_was_cut_off_is_finished_unless_a_newer_run_has_come(news, output):
+def test_a_commit_that_was_cut_off_is_finished_and_leaves_nothing_behind(news, output):
     Run(LocalPlace(output), "14th").mark_started(datetime.now(UTC))
     (output / "LATEST").unlink()
     assert train(news.folder / "clicks.csv", output, "14th", "2026-03-14") == 0
     assert local_run(output).name == "14th"
 
-    assert (
-        main(["recommend", f"--model={output}", f"--output={output}", "--until=2026-03-14T01"]) == 0
-    )
     Run(LocalPlace(output), "14th").mark_started(datetime.now(UTC))
+    assert refresh(output, "hourly", "--until=2026-03-14T01") == 0
     assert train(news.folder / "clicks.csv", output, "14th", "2026-03-14") == 0
-    assert (manifest(output)["job"], status(output, "14th")) == ("recommend", "archived")
-    assert not (output / "runs/14th/_scratch").exists()
+    assert (serving(output), status(output, "14th")) == (("hourly", "14th"), "published")
+    assert not list(output.rglob("_scratch")) + list(output.glob("_claim*"))
 
 
-def test_forgetting_the_user_with_the_newest_click_publishes_a_run_without_them(
-    news, output, tmp_path
-):
-    gone = news.clicks.query("timestamp < '2026-03-14'").sort_values("timestamp").user_id.iloc[-1]
-    (tmp_path / "gone.txt").write_text(f"{gone}\n")
-    options = f"--model={output}", f"--output={output}", f"--forget={tmp_path}/gone.txt"
-    late = news.clicks[:99].query("timestamp < '2026-03-13'").to_json(orient="records", lines=True)
-    (tmp_path / "late.json").write_text(f'{late}{{"user_id": "{gone}", "item')
-    assert main(["recommend", *options, f"--clicks={tmp_path}/late.json"]) == 0
-    assert manifest(output)["rows"]["rejected"] == 1
-    assert manifest(output)["forgotten"]["clicks"] > 0
-    for file in local_run(output).rglob("*.*"):
-        text = (
-            pd.read_parquet(file).to_csv() if file.suffix == ".parquet" else str(file.read_bytes())
-        )
-        assert gone not in text
+@pytest.mark.parametrize("file", ["notes.txt", "model/weights.bin", "manifest.json", "_scratch/a"])
+def test_someone_elses_folder_is_left_as_it_was(news, output, capsys, file):
+    (theirs := output / "runs/trial" / file).parent.mkdir(parents=True)
+    theirs.write_text('{"by": "them"}')
+    before = set(output.rglob("*"))
+    assert train(news.folder / "clicks.csv", output, "trial", "2026-03-15") == 2
+    assert "is not a run of sparkrec's" in capsys.readouterr().err
+    assert (set(output.rglob("*")), theirs.read_text()) == (before, '{"by": "them"}')
+
+
+def test_too_few_slots_after_prepare_is_no_bad_input_and_costs_no_stage(news, output, capsys):
+    night = news.folder / "clicks.csv", output, "15th", "2026-03-15", "--set=training.workers=3"
+    assert train(*night) == 2
+    assert train(*night, "--stop-after=prepare") == 0
+    assert train(*night) == 1
+    assert train(*night, "--items=not/there/yet") == 2
+    assert "Traceback" not in capsys.readouterr().err
+    assert train(*night[:-1]) == 0
+    assert "count transitions: reusing the stored result" in capsys.readouterr().out
 
 
 def test_views_follow_the_published_run_and_hostile_text_stays_text(spark, news, output, tmp_path):
@@ -192,6 +169,21 @@ def test_prune_spares_the_published_run_and_whatever_is_not_ours(output):
     assert [path.name for path in (runs / "annotated").iterdir()] == ["notes.txt"]
 
 
+@pytest.mark.parametrize("limit", ["size=8m", "nr_inodes=300"])
+def test_prune_frees_a_full_disk(output, tmp_path, limit):
+    if command("unshare", "-rm", "true", folder=tmp_path).returncode:
+        pytest.skip("needs a mount namespace")
+    old = shutil.copytree(output / "runs/14th", output / "runs/old")
+    (old / "manifest.json").write_text(json.dumps(manifest(old) | {"run_id": "old"}))
+    script = """
+        mkdir disk && mount -t tmpfs -o "$1" none disk && cp -r "$2" disk/out || exit 9
+        while head -c 65536 /dev/zero > disk/$((n += 1)); do :; done
+        sparkrec prune disk/out --keep 0 && ls disk/out/runs && echo room > disk/more
+    """
+    done = command("unshare", "-rm", "sh", "-c", script, "-", limit, output, folder=tmp_path)
+    assert (done.returncode, done.stdout) == (0, "Deleted disk/out/runs/old\n14th\n"), done.stderr
+
+
 def test_a_newer_format_and_another_kind_of_model_are_refused(sample, news, output, capsys):
     ratings = f"--ratings={sample.folder}/ratings.csv"
     assert main(["train", "light-ngsr", ratings, f"--output={output}"]) == 2
@@ -205,7 +197,7 @@ def test_a_newer_format_and_another_kind_of_model_are_refused(sample, news, outp
 
 def test_a_failed_write_and_a_truncated_gzip_file_publish_nothing(news, output, tmp_path, capsys):
     news.clicks.to_csv(clicks := tmp_path / "clicks.csv.gz", index=False)
-    (output / "runs/15th/report.html/in the way").mkdir(parents=True)
+    (output / "runs/15th/_scratch/started.json/in the way").mkdir(parents=True)
     assert train(clicks, output, "15th", "2026-03-15") == 1
     clicks.write_bytes(clicks.read_bytes()[:-5000])
     assert train(clicks, output, "16th", "2026-03-16") == 2

@@ -1,0 +1,48 @@
+"""Copies a finished run, which may not change, without the users who have been forgotten since."""
+
+from datetime import UTC, datetime
+
+from pyspark.sql import DataFrame
+
+from sparkrec.graph.programs import Served
+from sparkrec.inputs.forgetting import Forgetting
+from sparkrec.inputs.forgotten import Forgotten
+from sparkrec.inputs.selection import Selection
+from sparkrec.report.run_page import run_page
+from sparkrec.runs.contents import describe, inspect_contents, write_tables
+from sparkrec.runs.folder import REPORT, TABLES, Manifest, Run
+from sparkrec.runs.head import with_training
+from sparkrec.runs.request import ESTIMATORS
+from sparkrec.runtime.stages import Stages
+from sparkrec.runtime.storage import Location
+
+
+def copy_without(
+    run: Run[Location], copy: Run[Location], users: Forgotten, stages: Stages
+) -> Manifest:
+    """Everyone else's lists stay exactly as they were. Returns the copy's manifest."""
+    original, forgetting = with_training(run) or {}, Forgetting.of(users)
+    saved = ESTIMATORS[original["model"]].MODEL.load(run.output.spark, run.folder.uri)
+    model = saved.continued({}, saved.settings, stages, Selection(forgetting=forgetting))
+    tables: dict[str, Served | DataFrame | str] = {}
+    for name in TABLES:
+        rows = (run.folder / name).read_table().drop("run_id")
+        tables[name] = (
+            forgetting.withhold(rows) if name == "rejected" else forgetting.drop_from(rows)
+        )
+    counts = write_tables(model, copy, stages, tables)
+    users_before = original.get("lists", {}).get("users", original["metrics"]["users"])
+    gone = (
+        original["rows"]["recommendations"] - counts["recommendations"]
+    ) // model.settings.lists.size
+    contents = inspect_contents(
+        model, copy, counts, users_before - gone, original["metrics"]["items"]
+    )
+    own = describe(model, copy, original["job"], datetime.now(UTC))
+    unjudged: Manifest = {"passed": True, "enabled": False, "compared_with": None, "checks": []}
+    manifest = own | {"gate": unjudged} | original | contents.figures
+    manifest |= {key: own[key] for key in ("run_id", "started_at", "volumes", "forgotten")}
+    manifest |= {"status": "published", "copy_of": run.id}
+    page = run_page(manifest, [], contents.similar, contents.people)
+    (copy.folder / REPORT).replace(page.encode())
+    return manifest

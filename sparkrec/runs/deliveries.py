@@ -1,0 +1,53 @@
+"""Measures the events given to `recommend` against the same hours of the days before."""
+
+import math
+from typing import Any
+
+from pyspark.sql import functions as F
+
+from sparkrec.inputs.timeline import DAY
+from sparkrec.recommender.model import Model
+from sparkrec.runs.folder import Manifest, finished_runs, time_of
+from sparkrec.runtime.places import Place
+
+DAYS_COMPARED = 7
+
+
+def measure_delivery(model: Model, parent: Manifest, output: Place) -> dict[str, Any] | None:
+    """The rows `read`, and where times allow, the `rows` in the `hours` that they should cover
+    and the number that is `usual` for a quiet day. None if no events were given."""
+    events = model.history.events
+    if not (events.report and events.report["options"]):
+        return None
+    found = {"read": events.report["read"] + events.facts["forgotten"]}
+    if events.facts["newest"] is None:
+        return found
+    start, end = _period(model, parent, output)
+    if end <= start:
+        return found
+    step = DAY * math.ceil((end - start) / DAY)
+    backs = [
+        n * step for n in range(DAYS_COMPARED + 1) if start - n * step >= events.facts["oldest"]
+    ]
+    if len(backs) < 2:
+        return found
+    time = F.unix_micros("timestamp") / 1e6
+    counts = (F.count_if((time >= start - back) & (time < end - back)) for back in backs)
+    rows, *before = events.frame.agg(*counts).head(1)[0]
+    quiet = sorted(before)[len(before) // 4]  # not the lowest, which may have been an outage
+    usual = min([quiet, *before[DAYS_COMPARED - 1 :]])  # a shop may shut on the same day each week
+    return found | {"hours": round((end - start) / 3600, 2), "rows": rows, "usual": usual}
+
+
+def _period(model: Model, parent: Manifest, output: Place) -> tuple[float, float]:
+    """With no --until, nothing says how much time should be covered but the events themselves."""
+    window, facts = model.history.window, model.history.events.facts
+    start = time_of(parent, "as_of").timestamp()
+    if window.until is None:
+        return max(start, facts["oldest_new"] or math.inf), facts["newest"] + 1
+    end = window.until.timestamp()
+    start = max(start, window.since.timestamp()) if window.since else start
+    # A gap that has already held a run is not counted against those that follow.
+    held = (run for run in finished_runs(output) if run["status"] == "held")
+    ends = (time_of(run, "as_of").timestamp() for run in held if run["job"] == "recommend")
+    return max([start, *(each for each in ends if each < end)]), end

@@ -1,0 +1,248 @@
+"""The Spark side of a job: training or refreshing, catching up, and writing the run."""
+
+import hashlib
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from sparkrec.inputs.forgetting import Forgetting, check_count, read_ids
+from sparkrec.inputs.forgotten import Forgotten
+from sparkrec.inputs.found import Input
+from sparkrec.inputs.parsing import IdTypes, id_types
+from sparkrec.inputs.selection import Selection
+from sparkrec.inputs.window import Window
+from sparkrec.recommender import saved
+from sparkrec.recommender.carrying import Unseen, carried
+from sparkrec.recommender.history import History
+from sparkrec.recommender.model import Model
+from sparkrec.recommender.settings import JobSettings
+from sparkrec.report.run_page import run_page
+from sparkrec.runs.contents import Contents, describe, write_contents
+from sparkrec.runs.deliveries import measure_delivery
+from sparkrec.runs.folder import Manifest, Run, time_of
+from sparkrec.runs.gate import judge
+from sparkrec.runs.head import Head, describe_training, read_forgotten, with_training
+from sparkrec.runs.ordering import Basis, Origin
+from sparkrec.runs.request import ESTIMATORS, Request, read_inputs
+from sparkrec.runtime.formats import MODEL_FOLDER
+from sparkrec.runtime.stages import Stages, fingerprint
+from sparkrec.runtime.storage import Location
+from sparkrec.training.launch import check_workers
+
+
+class SparkWork(ABC):
+    """`publishing.Work`. The job's own model is made once; each basis is then added to it."""
+
+    JOB: str
+    model: Model
+    about: Manifest  # what the manifest says of the job's own model, before any catching up
+    contents: Contents
+
+    def __init__(
+        self, kind: str, run: Run[Location], request: Request, origin: Origin, stages: Stages
+    ) -> None:
+        self.kind, self.run, self.request, self.origin = kind, run, request, origin
+        self.stages, self.spark = stages, run.output.spark
+        self.inputs: dict[str, list[Input]] = {}
+        self.ids: list[bytes] = []  # of the users to forget
+        self.also_forgotten: list[Forgotten] = []  # by the output that --model lies in
+
+    def write(self, basis: Basis, head: Head) -> Manifest:
+        model, carrying = self._caught_up(basis, head)
+        self.contents = write_contents(model, self.run, self.stages)
+        now = describe(model, self.run, self.JOB, self.origin.started_at)
+        return self.about | {
+            **{key: now[key] for key in ("as_of", "volumes", "events")},
+            "carried": carrying,
+            **self.contents.figures,
+            "metrics": model.metrics,
+            "seconds": self.stages.progress.seconds,
+            "settings": model.settings.model_dump(mode="json"),
+        }
+
+    def judge(self, draft: Manifest, before: Manifest | None) -> dict[str, Any]:
+        return judge(draft, before, self.model.settings.gate)
+
+    def report(self, manifest: Manifest, earlier: list[Manifest]) -> str:
+        return run_page(manifest, earlier, self.contents.similar, self.contents.people)
+
+    @abstractmethod
+    def identify(self, forgotten: Forgotten) -> str: ...
+
+    @abstractmethod
+    def open(self, parent: str | None) -> Sequence[bytes]: ...
+
+    @abstractmethod
+    def begin(self, forgotten: Forgotten) -> Manifest | None: ...
+
+    def _read(self, settings: JobSettings, types: IdTypes | None = None) -> None:
+        self.inputs = read_inputs(self.spark, self.request, settings)
+        if forget := self.inputs.pop("forget", None):
+            types = types or id_types(self.inputs[settings.KINDS[0].name][0].frame)
+            self.ids = read_ids(forget[0], types)
+            check_count(len(read_forgotten(self.run.output.direct).adding(self.ids).hashes))
+
+    def _selection(self, forgotten: Forgotten) -> Selection:
+        forgetting = Forgetting.of(forgotten, *self.also_forgotten, ids=self.ids)
+        return Selection(self.request.window, forgetting)
+
+    def _identity(self, history: History, *more: Any) -> str:
+        """Of what the job was given, so that a repeat matches whatever the output has become."""
+        tables = {name: history.facts(name).get("digest_read") for name in self.inputs}
+        forget = hashlib.sha256(b"\n".join(self.ids)).hexdigest()
+        return fingerprint(tables, forget, vars(self.request.window), more)
+
+    def _describe(self, identity: str, forgotten: Forgotten) -> Manifest:
+        about = describe(self.model, self.run, self.JOB, self.origin.started_at)
+        if "forget" in self.request.inputs:
+            found = frozenset().union(*(t.found for t in self.model.history.tables.values()))
+            counts = {"ids": len(self.ids), "found": len(found), "in_all": len(forgotten.hashes)}
+            about["forget"] = counts
+        return about | {"fingerprint": identity}
+
+    def _caught_up(self, basis: Basis, head: Head) -> tuple[Model, dict[str, Any] | None]:
+        """With the events of the basis's other runs, and without anyone forgotten meanwhile."""
+        own, stages, settings = self.model.history, self.stages, self.model.settings
+        forgetting = self._selection(head.forgotten).forgetting
+
+        def joined(history: History) -> tuple[History, set[str]]:
+            selection, changed = replace(own.selection, forgetting=forgetting), set[str]()
+            history = replace(history, selection=selection)
+            for name in basis.carry_from:
+                other = saved.load_history(*saved.find(Run(self.run.output, name).folder), settings)
+                as_of = time_of(head.runs[name], "as_of").timestamp()
+                history, more = carried(history, other, as_of, self._unseen(), settings)
+                changed.update(more)
+            return history, changed
+
+        history, changed = joined(own)
+        if changed or forgetting.revisions != own.forgetting.revisions:
+            self.model = self.model.on(own.set_aside(stages), settings, stages)
+            history = joined(self.model.history)[0].cleaned_again(changed, settings, stages)
+        elif history.as_of == own.as_of:
+            return self.model, None
+        rows = {n: max(history.facts(n)["rows"] - own.facts(n).get("rows", 0), 0) for n in changed}
+        carrying = {"from_runs": list(basis.carry_from), "rows": rows} if basis.carry_from else None
+        return self.model.on(history, settings, stages), carrying
+
+    def _unseen(self) -> Unseen:
+        trained = self.about["trained"]
+        window, end = Window.of(**trained["window"]), time_of(trained, "as_of").timestamp()
+        since = window.since.timestamp() if window.since else None
+        return Unseen(
+            since, end if window.until else end + 1, time_of(trained, "started_at").timestamp()
+        )
+
+
+class Training(SparkWork):
+    JOB = "train"
+
+    def __init__(self, kind: str, stop_after: str | None, *job: Any) -> None:
+        super().__init__(kind, *job)
+        self.stop_after = stop_after
+        self.estimator = ESTIMATORS[kind](self.request.changes, self.stages)
+
+    def identify(self, forgotten: Forgotten) -> str:
+        self._read(self.estimator.settings)
+        return self._clean(forgotten, Stages(progress=self.stages.progress))[1]
+
+    def open(self, parent: str | None) -> Sequence[bytes]:
+        # A run that carries on may have its training behind it, and no GPUs any more.
+        if self.stop_after != "prepare" and not self.run.has_stages():
+            check_workers(self.spark, self.estimator.settings.training)
+        self._read(self.estimator.settings)
+        return self.ids
+
+    def begin(self, forgotten: Forgotten) -> Manifest | None:
+        history, identity = self._clean(forgotten, self.stages)
+        prepared = self.estimator.prepare(history)
+        if self.stop_after != "prepare":
+            self.model = self.estimator.train(prepared)
+        if self.stop_after:
+            return None
+        self.about = self._describe(identity, forgotten)
+        self.about["trained"] = describe_training(self.about, self.model.learned.fingerprint)
+        return self.about["trained"]
+
+    def _clean(self, forgotten: Forgotten, stages: Stages) -> tuple[History, str]:
+        settings = self.estimator.settings
+        history = History.clean(self.inputs, settings, stages, None, self._selection(forgotten))
+        return history, self._identity(history, settings.model_dump())
+
+
+class Refresh(SparkWork):
+    JOB = "recommend"
+    parent: Run[Location] | None  # if the model lies in a run, of this output or another
+    parent_model: Model
+
+    def __init__(self, kind: str, folder: Location, *job: Any) -> None:
+        super().__init__(kind, *job)
+        self.folder = folder  # of the model, when the job began
+
+    def identify(self, forgotten: Forgotten) -> str:
+        """On the run's own model, as its parent may be gone."""
+        self._load(self.run.folder)
+        return self._continue(self._selection(forgotten), Stages(progress=self.stages.progress))
+
+    def open(self, parent: str | None) -> Sequence[bytes]:
+        self.parent = Run(self.run.output, parent) if parent else _run_around(self.folder)
+        self._load(self.parent.folder if self.parent else self.folder)
+        if self.parent and not parent:
+            self.also_forgotten = [read_forgotten(self.parent.output.direct)]
+        return self.ids
+
+    def begin(self, forgotten: Forgotten) -> Manifest:
+        identity = self._continue(self._selection(forgotten), self.stages)
+        return self._describe_refresh(identity, forgotten)
+
+    def write(self, basis: Basis, head: Head) -> Manifest:
+        if basis.parent and basis.parent != self.about["from_run"]:
+            self._start_again(basis.parent, basis, head)
+        return super().write(basis, head)
+
+    def _start_again(self, parent: str, basis: Basis, head: Head) -> None:
+        """The new parent may be newer than this job, whose inputs must then displace nothing."""
+        self.open(parent)
+        as_of, until = time_of(head.runs[parent], "as_of"), self.request.window.until
+        overtaken = bool(until and until < as_of and not basis.archived_because)
+        selection = replace(self._selection(head.forgotten), cuts_saved=not overtaken)
+        self._continue(selection, self.stages, self.origin.started_at.timestamp())
+        if overtaken:
+            history = replace(self.model.history, not_before=as_of.timestamp())
+            self.model = self.model.on(history, self.model.settings, self.stages)
+        self._describe_refresh(self.about["fingerprint"], head.forgotten)
+
+    def _load(self, folder: Location) -> None:
+        self.parent_model = model = ESTIMATORS[self.kind].MODEL.load(self.spark, folder.uri)
+        self._read(model.settings_with(self.request.changes), model.history.id_types)
+
+    def _continue(self, selection: Selection, stages: Stages, received: float | None = None) -> str:
+        """Returns the job's identity."""
+        parent = self.parent_model
+        settings = parent.settings_with(self.request.changes)
+        history = History.clean(self.inputs, settings, stages, parent.history, selection, received)
+        self.model = parent.on(history, settings, stages)
+        return self._identity(history, self.request.changes, self.origin.model)
+
+    def _describe_refresh(self, identity: str, forgotten: Forgotten) -> Manifest:
+        parent, model = self.parent and with_training(self.parent), self.parent_model
+        if not parent:  # a model that was saved from Python
+            parent = describe(model, self.run, "train", self.origin.started_at)
+            parent["trained"] = describe_training(
+                parent | {"run_id": None}, model.learned.fingerprint
+            )
+        is_own = self.origin.is_output or self.origin.run_id
+        self.about = self._describe(identity, forgotten) | {
+            "from_model": self.origin.model,
+            "from_run": parent["run_id"] if is_own else None,
+            "trained": parent["trained"],
+            "delivery": measure_delivery(self.model, parent, self.run.output.direct),
+        }
+        return parent["trained"]
+
+
+def _run_around(model: Location) -> Run[Location] | None:
+    found = re.fullmatch(rf"(.+)/runs/([^/]+)/{MODEL_FOLDER}", model.qualified)
+    return Run(Location(model.spark, found[1]), found[2]) if found else None
