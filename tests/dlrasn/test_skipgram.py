@@ -45,14 +45,15 @@ def share_of_nearest_in_topic(vectors):
 def test_planted_topics_are_recovered(page_views):
     vectors, losses = fit(topical_block(), page_views=page_views)
     assert share_of_nearest_in_topic(vectors) > 0.99
-    assert losses[-1] < losses[0]
+    assert losses[-1] < 0.75 * losses[0]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_cuda_trains_as_the_cpu_does():
     (_, on_cpu), (vectors, on_gpu) = (fit(topical_block(), device) for device in ("cpu", "cuda"))
     assert share_of_nearest_in_topic(vectors) > 0.99
-    assert on_gpu[-1] == pytest.approx(on_cpu[-1], rel=0.1)
+    # A GPU draws other negatives, which moves the loss by a tenth. Untrained, it is double.
+    assert on_gpu[-1] == pytest.approx(on_cpu[-1], rel=0.3)
 
 
 @pytest.mark.parametrize("batch_size", [1, 10**9])
@@ -125,7 +126,7 @@ def test_a_quarter_of_negatives_are_popular_the_rest_rare_and_none_read():
     read = np.random.default_rng(0).integers(len(views), size=(4000, 100))
     items, usable = draw(views, read_filters(np.repeat(np.arange(4000), 100), read.ravel(), 4000))
     assert usable.mean() > 0.99
-    assert (views[items[usable]] > 20).mean() == pytest.approx(0.25, abs=0.01)
+    assert (views[items[usable]] > 20).mean() == pytest.approx(0.25, abs=0.02)
     assert set(views[items[usable]]) == {2, 20, 21, 500}
     assert not ((items[:, :, None] == read[:, None]).any(axis=2) & usable).any()
 

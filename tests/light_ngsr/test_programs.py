@@ -79,7 +79,7 @@ def test_a_training_rows_features_barely_move_with_its_own_rating():
 def test_several_blocks_give_the_examples_of_one():
     ratings, _ = low_rank_ratings()
     one, several = (np.sort(records(run(ratings, n), "examples")["missed"]) for n in (1, 3))
-    np.testing.assert_allclose(one, several, atol=0.01)
+    np.testing.assert_allclose(one, several, atol=0.015)  # a lost block: 0.06 or more
 
 
 def test_agreement_recovers_a_planted_low_rank_matrix_from_a_third_of_it():

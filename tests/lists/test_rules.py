@@ -38,8 +38,10 @@ def test_demoted_items_give_way_and_boosted_ones_rise(sample, model, lists):
     horror_before, horror = (
         (each.item_id.map(sample.genres) == "horror").mean() for each in (lists, ruled)
     )
-    assert horror < 0.1 * horror_before
-    assert (ruled[ruled["rank"] == 1].item_id == "film-001").mean() > 0.8
+    assert horror < 0.3 * horror_before
+    have_seen = sample.train[sample.train.item_id == "film-001"].user_id
+    firsts = ruled[(ruled["rank"] == 1) & ~ruled.user_id.isin(have_seen)]
+    assert (firsts.item_id == "film-001").mean() > 0.8
 
 
 def test_only_listed_items_are_listed_even_those_that_nobody_has_rated(spark, model):

@@ -29,7 +29,8 @@ def test_taste_scores_are_the_truncated_svd_of_items_and_trustees(blocks):
     source, users = taste.build_taste(evidence, dimensions=3, seed=0)
     for block, own in zip(evidence.graph.blocks.collect(), users.collect(), strict=True):
         scores = own.vectors[:-1] @ source.vectors[:-1].T
-        np.testing.assert_allclose(scores, expected[block.users.values], atol=0.02 * expected.max())
+        # Without the trustees, scores are off by 0.12 of the largest.
+        np.testing.assert_allclose(scores, expected[block.users.values], atol=0.04 * expected.max())
 
 
 def test_neighbours_do_not_depend_on_the_blocks():

@@ -11,6 +11,7 @@ from sparkrec.runtime import parts
 from sparkrec.runtime.stages import Stages, Stored
 from sparkrec.training.launch import train_stage
 from sparkrec.training.settings import TrainingSettings
+from tests.support import error_before_training
 
 BACKENDS = pytest.mark.parametrize("backend", ["horovod", "torch"])
 
@@ -29,28 +30,37 @@ def test_two_workers_end_with_identical_weights_and_one_workers_error(
     together = LightNGSR({"training": {"workers": 2, "backend": backend}}).train(prepared)
     first, second = together.metrics["ratings"]["weight_digest_by_worker"]
     assert first == second
-    assert sample.rmse(together) == pytest.approx(sample.rmse(model), abs=0.003)
+    assert error_before_training(together) == pytest.approx(error_before_training(model), abs=1e-4)
+    # Other batches move the error by up to 0.02. An untrained head adds 0.1.
+    assert sample.rmse(together) == pytest.approx(sample.rmse(model), abs=0.05)
 
 
-def train_two(spark, backend, fit):
-    """One worker gets every example, and the other none."""
-    records = np.zeros(500, [("features", "f2", 2), ("missed", "f4"), ("validation", "?")])
-    records["missed"], records["validation"] = 1, np.arange(500) < 50
-    pieces = list(parts.cut("examples", 0, parts.Separate([records[:0], records])))
+def examples(sign=1):
+    """One arm of y = |x|, which says nothing of the other."""
+    records = np.zeros(500, [("features", "f2", (1,)), ("missed", "f4"), ("validation", "?")])
+    records["missed"], records["validation"] = np.linspace(0, 1, 500), np.arange(500) % 10 == 0
+    records["features"][:, 0] = sign * records["missed"]
+    return records
+
+
+def train_two(spark, backend, fit, *shares):
+    """Each worker gets one of the `shares`, or nothing if they run out."""
+    pieces = list(parts.cut("examples", 0, parts.Separate([shares[0][:0], *shares])))
     stored = Stored(spark.createDataFrame(pieces, parts.SCHEMA), None, "")
     settings = TrainingSettings(workers=2, backend=backend)
     return train_stage(Stages(), stored, "test", "examples", fit, settings, seed=0).summary
 
 
 @BACKENDS
-def test_a_worker_with_no_examples_does_not_hang_the_other(spark, backend):
+@pytest.mark.parametrize("signs", [[1], [1, -1]], ids=["one has no examples", "each has its own"])
+def test_two_workers_learn_from_every_example_whichever_holds_it(spark, backend, signs):
     def fit(shard, trainer, others):
         from sparkrec.light_ngsr.precomputed import SCHEDULE, fit_head
 
         return {"summary": fit_head(shard, trainer, replace(SCHEDULE, epochs=3))}
 
-    summary = train_two(spark, backend, fit)
-    assert summary["losses"][-1] < 0.2 * summary["losses"][0]
+    summary = train_two(spark, backend, fit, *map(examples, signs))
+    assert min(summary["losses"]) < 0.03 * summary["losses"][0]  # from one arm of two: 0.3
     assert len(set(summary["weight_digests"])) == 1
 
 
@@ -65,7 +75,7 @@ def test_a_failed_worker_fails_the_job_with_its_own_message(spark, backend):
 
     start = time.monotonic()
     with pytest.raises(Exception, match="the second worker's own trouble"):
-        train_two(spark, backend, fit)
+        train_two(spark, backend, fit, examples())
     assert time.monotonic() - start < 300, "it waited for the backend's time-out"
 
 
