@@ -163,6 +163,12 @@ class Schedule(RuleBasedStateMachine):
         for _ in range(1 + steps // 50):
             process.advance(steps)
 
+    def advance_to(self, process, file):
+        self.changed = ""
+        for _ in range(300):
+            if not (process.ended or file in self.changed):
+                process.advance(1)
+
     def start_person(self, role, steps, action, **about):
         def person(process):
             process.started_at = process.now()
@@ -198,19 +204,20 @@ class Schedule(RuleBasedStateMachine):
         user=st.sampled_from(USERS),
         forget=FORGET,
         collapses=RARELY,
-        dated=st.booleans(),
+        lag=st.sampled_from([None, None, 0, 0, 2]),
         steps=STEPS,
     )
-    def recommend(self, user, forget, collapses, dated, steps, model="out"):
-        self.log.add(event := (self.hour, user))
-        self.hour += 1
-        about = {"until": self.hour if dated else None, "events": [event], "model": model}
+    def recommend(self, user, forget, collapses, lag, steps, model="out"):
+        """With no `lag` it has no --until."""
+        self.log.add(event := (hour := max(self.hour - (lag or 0), 0), user))
+        self.hour += not lag
+        about = {"until": None if lag is None else hour + 1, "events": [event], "model": model}
         self.start_job(steps, forget=forget, collapses=collapses, **about)
 
     @few
     @rule(which=WHICH, user=st.sampled_from(USERS), steps=STEPS)
     def recommend_from_a_named_run(self, which, user, steps):
-        self.recommend(user, [], False, False, steps, self.a_finished_run(which))
+        self.recommend(user, [], False, None, steps, self.a_finished_run(which))
 
     @few
     @rule(which=WHICH, changed=RARELY, foreign=RARELY, steps=STEPS)
@@ -269,13 +276,36 @@ class Schedule(RuleBasedStateMachine):
         after=st.integers(0, 12),
     )
     def kill_just_after_a_write(self, file, after):
-        process, self.changed = self.random.choice(self.world.running), ""
-        for _ in range(600):
-            if not (process.ended or self.changed.endswith(f"/{file}")):
-                process.advance(1)
+        self.advance_to(process := self.random.choice(self.world.running), f"/{file}")
         process.advance(after)
         process.kill()
         self.world.pass_time(200)
+
+    @few
+    @rule(rounds=st.integers(1, 3))
+    def race(self, rounds):
+        """Two at a time, each brought to the brink, which chance alone seldom does."""
+        pick = self.random.choice
+        starts = [
+            lambda: self.train(pick([0, 1]), [], False, False, 0),
+            lambda: self.recommend(pick(USERS), pick([[], [], USERS[:1]]), False, pick([0, 2]), 0),
+            lambda: self.retry(0, pick([False, True]), False, 0),
+            lambda: self.roll_back_or_accept(pick([1, 2, 3]), 0),
+            lambda: self.prune(0, 0),
+        ]
+        for _ in range(rounds):
+            for _ in range(2):
+                pick(starts)()
+                process = self.world.processes[-1]
+                is_job = process.about["role"] == "job"
+                for file in ["_summary", "model.json"] if is_job else ["~LATEST~", "~LATEST~"]:
+                    if pick([True, True, False]):
+                        self.advance_to(process, file)
+                if is_job and pick([False, False, True]):
+                    process.advance(50)
+                    self.wait(200, freezing=True)
+            for _ in range(200):
+                pick(self.world.processes[-2:]).advance(pick([1, 1, 1, 2, 2, 5, 5, 40]))
 
     @rule(seconds=st.sampled_from([60, 200, 8 * 86400]), freezing=st.booleans())
     def wait(self, seconds, freezing):
@@ -374,4 +404,4 @@ class Schedule(RuleBasedStateMachine):
 
 TestSchedule = Schedule.TestCase
 # Shrinking a failure takes minutes, as each try starts threads.
-TestSchedule.settings = settings(max_examples=120, stateful_step_count=30, phases=[Phase.generate])
+TestSchedule.settings = settings(max_examples=100, stateful_step_count=25, phases=[Phase.generate])
