@@ -25,7 +25,8 @@ class Folder(Protocol):
 
 
 def read(folder: Folder, name: str) -> bytes | None:
-    # The name comes twice, as the rename may fall between two looks.
+    # The name comes twice, as a rename may fall between two looks. Two writers cannot, unless the
+    # reader stalls; so whatever decides on the content reads it under the writers' lock.
     found = map(folder.get, (name, name + NEXT, name))
     return next((content for content in found if content is not None), None)
 

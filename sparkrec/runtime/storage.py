@@ -147,8 +147,15 @@ class Location(Place):
     def write_table(self, frame: DataFrame, options: dict[str, str] | None = None) -> None:
         frame.write.options(**options or {}).parquet(self.uri, mode="overwrite")
 
-    def _content(self) -> bytes | None:
-        return _unless_missing(lambda: self._read(self._filesystem.open(self._path), 2**31 - 1))
+    def _content(self, tries: int = 5) -> bytes | None:
+        if (stream := _unless_missing(lambda: self._filesystem.open(self._path))) is None:
+            return None
+        try:
+            return self._read(stream, 2**31 - 1)
+        except Py4JJavaError:  # as when the file has been replaced since it was opened
+            if tries == 1:
+                raise
+            return self._content(tries - 1)
 
     @property
     def _scheme(self) -> str:
