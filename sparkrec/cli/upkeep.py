@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
@@ -14,7 +15,8 @@ from sparkrec.inputs.forgotten import Forgotten
 from sparkrec.report.people import Grid
 from sparkrec.runs import upkeep
 from sparkrec.runs.folder import Manifest, Run, failed_checks, finished_runs, latest_id, viewed_runs
-from sparkrec.runs.head import LOCK
+from sparkrec.runs.head import LOCK, Lineage, with_training
+from sparkrec.runs.ordering import is_older
 from sparkrec.runtime.claims import Claims
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.places import LocalPlace, Place
@@ -59,11 +61,26 @@ def publish(arguments: argparse.Namespace) -> None:
             from sparkrec.runs.views import check_views, point_views
         for name in views:
             check_views(opened.in_spark, name)
+        before = latest_id(opened.files)
         served = upkeep.publish_run(Run.named(opened.files, arguments.id), claims, copy)
         for name in views:
             with claims.holding(LOCK):
                 point_views(opened.in_spark, name)
         print(f"Published {served.folder}")
+        if before and (change := _step_back(served, Run(served.output, before))):
+            print(change)
+
+
+def _step_back(run: Run, before: Run) -> str | None:
+    ours, theirs = with_training(run), with_training(before)
+    if not (ours and theirs):
+        return None
+    if is_older(ours["trained"], theirs["trained"]):
+        undo = shlex.join(["sparkrec", "publish", str(run.output), before.id])
+        return f"This is a rollback, to older weights than those of {before.id}. To undo it: {undo}"
+    if before.id in Lineage.read(run.output).to_carry and ours["as_of"] < theirs["as_of"]:
+        return f"The later events of {before.id} return with the next refresh or training."
+    return None
 
 
 def prune(arguments: argparse.Namespace) -> None:

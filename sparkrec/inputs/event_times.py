@@ -29,8 +29,11 @@ def measure_times(
     settings: InputSettings | None = None,
     until: datetime | None = None,
 ) -> dict[str, Any]:
-    """`seen` has the plain extremes, merged rows included: `newest`, `newest_read` (forgotten
-    users' too) and `oldest_new` (of the rows that are not from a saved history)."""
+    """The facts of `describe_timeline`, and `newest_read`, which counts forgotten users too.
+
+    `seen` has the plain extremes, merged rows included: `newest`, `newest_read`, and `oldest_new`,
+    of the rows that are not from a saved history.
+    """
     if (hours := _by_hour(events)) is None:
         return {"newest": None}
     days = all(int(last) in SPREADSHEET_DAYS for last in hours.lasts)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.types import DataType, DoubleType, FloatType
 
-from sparkrec.inputs.forgotten import HASH_DIGITS, Forgotten
+from sparkrec.inputs.forgotten import HASH_DIGITS, WHOLE_NUMBER, Forgotten
 from sparkrec.inputs.found import DAMAGED, Input
 from sparkrec.inputs.parsing import UNREADABLE, IdTypes, cast_id
 from sparkrec.runtime.errors import InputError
@@ -40,7 +41,8 @@ class Forgetting:
         for each in self.sets:
             for name in users:
                 hashes = self._hashes(rows.sparkSession, each)
-                joined = rows.join(hashes, _hash(F.col(name), each) == F.col("_hash"), "left")
+                hashed = _hash(_as_text(F.col(name), rows.schema[name].dataType), each)
+                joined = rows.join(hashes, hashed == F.col("_hash"), "left")
                 marks = {
                     FORGOTTEN: F.col(FORGOTTEN) | F.isnotnull("_hash"),
                     FOUND: F.concat_ws(" ", FOUND, F.when(F.col("_sought"), F.col("_hash"))),
@@ -75,8 +77,8 @@ class Forgetting:
 def read_ids(found: Input, types: IdTypes | None = None) -> list[bytes]:
     """The distinct ids of a --forget input, spelled as the events' type of id would have them."""
     user, given = F.col("user_id"), found.frame.schema["user_id"].dataType
-    as_events = cast_id(user, given, types["user_id"] if types else given)
-    text = F.trim(F.coalesce(as_events.cast("string"), user.cast("string")))
+    wanted = types["user_id"] if types else given
+    text = F.coalesce(_as_text(cast_id(user, given, wanted), wanted), _as_text(user, given))
     rows = found.frame.select(text.cast("binary").alias("id"), F.isnotnull(DAMAGED).alias("bad"))
     table = rows.distinct().limit(MOST_FORGOTTEN + 1).toArrow()
     check_count(len(table))
@@ -93,9 +95,16 @@ def check_count(users: int) -> None:
         )
 
 
-def _hash(user: Column, users: Forgotten) -> Column:
+def _as_text(user: Column, kind: DataType) -> Column:
+    if isinstance(kind, FloatType | DoubleType):  # which Spark would spell 1.2E7
+        whole = F.when(user == F.rint(user), user.try_cast("long").cast("string"))
+        return F.coalesce(whole, user.cast("string"))
+    return F.trim(user.cast("string"))
+
+
+def _hash(text: Column, users: Forgotten) -> Column:
     """As `Forgotten.hashed` does."""
-    salted = F.concat(F.lit(users.salt), F.trim(user.cast("string")))
+    salted = F.concat(F.lit(users.salt), F.regexp_replace(text, WHOLE_NUMBER, "$1"))
     return F.left(F.sha2(salted.cast("binary"), 256), F.lit(HASH_DIGITS))
 
 

@@ -1,26 +1,28 @@
 """A set of users to forget, as salted hashes of their ids."""
 
 import hashlib
+import re
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 HASH_DIGITS = 32
+WHOLE_NUMBER = r"^(-?[0-9]+)\.0+$"  # as pandas writes a column of ids that has a null in it
 
 
 @dataclass(frozen=True)
 class Forgotten:
-    """Ids are taken as UTF-8 text with no spaces around, so their type in a file is no matter."""
+    """Ids are taken as UTF-8 text, with no spaces around and 12.0 as 12, whatever their type."""
 
     salt: str = field(default_factory=lambda: secrets.token_hex(16))
     hashes: frozenset[str] = frozenset()
     revision: str | None = None  # changes whenever someone is added
 
     def hashed(self, ids: Iterable[bytes]) -> frozenset[str]:
-        salt = self.salt.encode()
-        return frozenset(
-            hashlib.sha256(salt + each.strip(b" ")).hexdigest()[:HASH_DIGITS] for each in ids
-        )
+        salt, whole = self.salt.encode(), re.compile(WHOLE_NUMBER.encode())
+        spelled = (each.strip(b" ") for each in ids)
+        plain = (found[1] if (found := whole.match(each)) else each for each in spelled)
+        return frozenset(hashlib.sha256(salt + each).hexdigest()[:HASH_DIGITS] for each in plain)
 
     def adding(self, ids: Iterable[bytes]) -> "Forgotten":
         hashes = self.hashes | self.hashed(ids)

@@ -18,8 +18,8 @@ class Unseen:
     """What lay outside a training job's view. In Unix seconds."""
 
     since: float | None  # what is older was left out on purpose
-    dated_from: float  # the end of its window
-    received_from: float  # when it read its inputs
+    dated_from: float  # the end of its window, or of its events if they stop short of that
+    received_from: float  # when it first read its inputs
 
 
 def carried(
@@ -46,7 +46,7 @@ def carried(
 def _unseen_rows(rows: DataFrame, kind: Kind, as_of: float, unseen: Unseen) -> DataFrame:
     received = F.unix_micros(RECEIVED) / 1e6 if RECEIVED in rows.columns else F.lit(None)
     if not kind.is_events:
-        return rows.where(received >= min(unseen.dated_from, unseen.received_from))
+        return rows.where(received >= unseen.received_from)
     dated = F.unix_micros("timestamp") / 1e6
     late = (F.coalesce(dated, received) >= unseen.dated_from) | (received >= unseen.received_from)
     # Impossible dates would else be handed on from night to night.

@@ -5,7 +5,7 @@ from typing import Any
 
 from pyspark.sql import functions as F
 
-from sparkrec.inputs.timeline import DAY
+from sparkrec.inputs.timeline import DAY, HOUR
 from sparkrec.recommender.model import Model
 from sparkrec.runs.folder import Manifest, finished_runs, time_of
 from sparkrec.runtime.places import Place
@@ -20,10 +20,10 @@ def measure_delivery(model: Model, parent: Manifest, output: Place) -> dict[str,
     if not (events.report and events.report["options"]):
         return None
     found = {"read": events.report["read"] + events.facts["forgotten"]}
-    if events.facts["newest"] is None:
-        return found
+    if events.facts["newest"] is None or (found["read"] and events.facts["oldest_new"] is None):
+        return found | {"undated": True}
     start, end = _period(model, parent, output)
-    if end <= start:
+    if end <= start or not all(_is_told_apart(each, events.facts) for each in (start, end)):
         return found
     step = DAY * math.ceil((end - start) / DAY)
     backs = [
@@ -47,7 +47,14 @@ def _period(model: Model, parent: Manifest, output: Place) -> tuple[float, float
         return max(start, facts["oldest_new"] or math.inf), facts["newest"] + 1
     end = window.until.timestamp()
     start = max(start, window.since.timestamp()) if window.since else start
-    # A gap that has already held a run is not counted against those that follow.
-    held = (run for run in finished_runs(output) if run["status"] == "held")
-    ends = (time_of(run, "as_of").timestamp() for run in held if run["job"] == "recommend")
+    # Hours that an earlier refresh answered for, though it was held or undone, are not ours.
+    ends = (time_of(r, "as_of").timestamp() for r in finished_runs(output) if r["job"] != "train")
     return max([start, *(each for each in ends if each < end)]), end
+
+
+def _is_told_apart(moment: float, facts: dict[str, Any]) -> bool:
+    """Times that give only the day, or the hour, cannot say what came before a moment inside it."""
+    if facts["newest"] % (HOUR // 4):  # as midnight is in no zone
+        return True
+    unit = DAY if facts["usual_gap"] >= DAY - HOUR else HOUR
+    return (moment - facts["newest"]) % unit == 0

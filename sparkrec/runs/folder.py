@@ -92,7 +92,13 @@ class Run(Generic[P]):
         return any((scratch / name / STAGE_SUMMARY).exists() for name in scratch.names())
 
     def mark_started(self, now: datetime) -> None:
-        self.marker.write_json({"started_at": now.isoformat()})
+        first = self.first_started_at() or now.isoformat()
+        self.marker.write_json({"started_at": now.isoformat(), "first_started_at": first})
+
+    def first_started_at(self) -> str | None:
+        """Of all the attempts at this run, one that was held included."""
+        found = self.marker.read_json() or (self.manifest() or {}).get("trained", {})
+        return found.get("first_started_at", found.get("started_at"))
 
     def is_settled(self) -> bool:
         """The scratch folder goes last, so a finished run that still has one was cut off."""

@@ -18,6 +18,7 @@ WORST_RMSE = 1.2  # times that of predicting the mean, or the predecessor's rati
 
 OF_USUAL_DELIVERY, FEWEST_EXPECTED = 0.2, 5
 BEST_SCORE = 10.0
+ALIKE = {"delivery": "last day", "last day": "delivery"}  # one fall in traffic fails both
 
 Check = dict[str, Any]
 
@@ -27,16 +28,16 @@ def judge(run: Manifest, before: Manifest | None, settings: GateSettings) -> dic
     `recommend` has added to either."""
     training = run["job"] == "train"
     own = run["trained"] if training else run
-    limits = list(_lag(own, settings))
+    # After a pause, a sound delivery looks like stragglers. `_delivery` tells the two apart.
+    limits = list(_lag(own, "steady_until" if training else "newest", settings))
     # `recommend` carries a history and metrics that have been judged already.
     limits += [*_last_day(own), *_against_baselines(run)] if training else _delivery(run)
     levels = _accepted_levels(before)
-    checks = [limit.check(levels.get(limit.name)) for limit in limits]
+    also = {ALIKE[name]: level for name, level in levels.items() if name in ALIKE}
+    checks = [limit.check((also | levels).get(limit.name)) for limit in limits]
     checks += _any_lists(run, before)
     if before:
-        # Training drops forgotten users from its input every night, and `recommend` only once.
-        earlier = before["trained"] if training else before["trained"] | before | {"forgotten": {}}
-        checks += _volumes(own, earlier, settings)
+        checks += _volumes(own, _earlier_volumes(before, training), settings)
         checks += _against_predecessor(run, before, settings)
     recovered = {
         limit.name
@@ -79,10 +80,10 @@ def _check(name: str, passed: bool, finding: str) -> Check:
     return {"name": name, "passed": bool(passed), "finding": finding}
 
 
-def _lag(run: Manifest, settings: GateSettings) -> Iterator[Limit]:
+def _lag(run: Manifest, end: str, settings: GateSettings) -> Iterator[Limit]:
     events, until = run["events"], Window.of(**run["window"]).until
-    if until and "steady_until" in events:
-        lag = max(until.timestamp() - events["steady_until"], 0)
+    if until and events.get(end) and not (run.get("delivery") or {}).get("undated"):
+        lag = max(until.timestamp() - events[end], 0)
         limit = max(seconds(settings.max_lag), 1.5 * events["usual_gap"])
         finding = (
             f"the events end {lag / 3600:.1f} h before --until; the limit is {limit / 3600:g} h"
@@ -119,6 +120,16 @@ def _delivery(run: Manifest) -> Iterator[Limit]:
     if usual >= (FEWEST_LOST_ROWS if rows else FEWEST_EXPECTED):
         finding = f"{rows:,} rows in {found['hours']:g} h, against {usual:,} on a quiet recent day"
         yield Limit("delivery", rows / (OF_USUAL_DELIVERY * usual), 0.5, finding)
+
+
+def _earlier_volumes(before: Manifest, training: bool) -> Manifest:
+    """What refreshes have added is not expected of training. What they have lost was accepted."""
+    trained = before["trained"]
+    volumes = before.get("volumes", trained["volumes"])
+    if not training:  # which drops forgotten users every night, and `recommend` only once
+        return {"volumes": volumes, "events": before.get("events", {}), "forgotten": {}}
+    lower = {name: min(rows, volumes.get(name, rows)) for name, rows in trained["volumes"].items()}
+    return trained | {"volumes": lower}
 
 
 def _volumes(run: Manifest, before: Manifest, settings: GateSettings) -> Iterator[Check]:

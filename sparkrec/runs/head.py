@@ -1,10 +1,11 @@
 """What an output serves and remembers. All of it changes only under the output's lock."""
 
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 from sparkrec.inputs.forgotten import Forgotten
-from sparkrec.runs.folder import Manifest, Run
+from sparkrec.runs.folder import Manifest, Run, time_of
 from sparkrec.runtime.formats import (
     FORMAT_VERSION,
     MODEL_FOLDER,
@@ -16,6 +17,7 @@ from sparkrec.runtime.places import Place
 FORGOTTEN, LINEAGE = "forgotten.json", "lineage.json"
 LOCK = "LATEST"  # the subject of the claim that is the output's lock
 ROLLBACKS_KEPT = 20
+_LONG_AGO = "1970-01-01T00:00:00+00:00"
 
 
 def owning(run_id: str) -> str:
@@ -87,6 +89,7 @@ def describe_training(manifest: Manifest, weights: str) -> Manifest:
         "run_id": manifest["run_id"],
         "weights": weights,
         "started_at": manifest["started_at"],
+        "first_started_at": manifest["started_at"],
         "as_of": manifest["as_of"],
         "window": manifest.get("window", {"since": None, "until": None}),
         "events": manifest.get("events", {}),
@@ -105,6 +108,11 @@ def with_training(run: Run) -> Manifest | None:
     while (parent := oldest.get("from_run")) and parent not in seen:
         seen.add(parent)
         oldest = Run(run.output, parent).manifest() or oldest
+    if time_of(oldest, "as_of") > time_of(oldest, "started_at") + timedelta(days=1):
+        # That release believed dates in the future, so the window's end is not known.
+        days = {k: v for k, v in oldest.get("events", {}).items() if k in ("input", "by_day")}
+        window = {"since": None} | oldest.get("window", {}) | {"until": None}
+        oldest = oldest | {"as_of": _LONG_AGO, "events": days, "window": window}
     index = (run.folder / MODEL_FOLDER / MODEL_INDEX).read_json() or {}
     return manifest | {"trained": describe_training(oldest, index.get("fingerprint", ""))}
 

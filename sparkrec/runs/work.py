@@ -105,34 +105,39 @@ class SparkWork(ABC):
     def _caught_up(self, basis: Basis, head: Head) -> tuple[Model, dict[str, Any] | None]:
         """With the events of the basis's other runs, and without anyone forgotten meanwhile."""
         own, stages, settings = self.model.history, self.stages, self.model.settings
-        forgetting = self._selection(head.forgotten).forgetting
-
-        def joined(history: History) -> tuple[History, set[str]]:
-            selection, changed = replace(own.selection, forgetting=forgetting), set[str]()
-            history = replace(history, selection=selection)
-            for name in basis.carry_from:
-                other = saved.load_history(*saved.find(Run(self.run.output, name).folder), settings)
-                as_of = time_of(head.runs[name], "as_of").timestamp()
-                history, more = carried(history, other, as_of, self._unseen(), settings)
-                changed.update(more)
-            return history, changed
-
-        history, changed = joined(own)
-        if changed or forgetting.revisions != own.forgetting.revisions:
+        history, changed = self._joined(basis, head)
+        if changed or history.forgetting.revisions != own.forgetting.revisions:
+            # The merged tables go where the job's own are, which a later basis needs again.
             self.model = self.model.on(own.set_aside(stages), settings, stages)
-            history = joined(self.model.history)[0].cleaned_again(changed, settings, stages)
+            history = self._joined(basis, head)[0].cleaned_again(changed, settings, stages)
         elif history.as_of == own.as_of:
             return self.model, None
-        rows = {n: max(history.facts(n)["rows"] - own.facts(n).get("rows", 0), 0) for n in changed}
+        had = {n: own.facts(n).get("rows", 0) * settings.kinds()[n].accumulates for n in changed}
+        rows = {name: max(history.facts(name)["rows"] - had[name], 0) for name in changed}
         carrying = {"from_runs": list(basis.carry_from), "rows": rows} if basis.carry_from else None
         return self.model.on(history, settings, stages), carrying
 
+    def _joined(self, basis: Basis, head: Head) -> tuple[History, set[str]]:
+        """Lazily. Returns the names of the tables that have gained rows, too."""
+        history, settings, changed = self.model.history, self.model.settings, set[str]()
+        forgetting = self._selection(head.forgotten).forgetting
+        history = replace(history, selection=replace(history.selection, forgetting=forgetting))
+        for name in basis.carry_from:
+            other = saved.load_history(*saved.find(Run(self.run.output, name).folder), settings)
+            if head.runs[name]["status"] == "archived":  # its other inputs are out of date
+                other = History({settings.KINDS[0].name: other.events})
+            as_of = time_of(head.runs[name], "as_of").timestamp()
+            history, more = carried(history, other, as_of, self._unseen(), settings)
+            changed.update(more)
+        return history, changed
+
     def _unseen(self) -> Unseen:
         trained = self.about["trained"]
-        window, end = Window.of(**trained["window"]), time_of(trained, "as_of").timestamp()
-        since = window.since.timestamp() if window.since else None
+        since, end = Window.of(**trained["window"]).since, time_of(trained, "as_of").timestamp()
         return Unseen(
-            since, end if window.until else end + 1, time_of(trained, "started_at").timestamp()
+            since=since.timestamp() if since else None,
+            dated_from=min(end, trained["events"].get("steady_until") or end),
+            received_from=time_of(trained, "first_started_at").timestamp(),
         )
 
 
@@ -163,7 +168,8 @@ class Training(SparkWork):
         if self.stop_after:
             return None
         self.about = self._describe(identity, forgotten)
-        self.about["trained"] = describe_training(self.about, self.model.learned.fingerprint)
+        trained = describe_training(self.about, self.model.learned.fingerprint)
+        self.about["trained"] = trained | {"first_started_at": self.run.first_started_at()}
         return self.about["trained"]
 
     def _clean(self, forgotten: Forgotten, stages: Stages) -> tuple[History, str]:

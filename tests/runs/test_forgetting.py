@@ -88,8 +88,12 @@ def test_lists_of_ids_that_could_be_misread_or_are_too_long_are_refused(
     assert not (output / "forgotten.json").exists()
 
 
-@pytest.mark.parametrize("ids", [["żółw", " 007", "a b", "読者"], [7, -1, 2**62]])
-def test_spark_and_python_hash_an_id_alike(spark, ids):
-    users = Forgetting.of(Forgotten().adding(str(each).encode() for each in ids[1:]))
+@pytest.mark.parametrize(
+    "ids",
+    [["7", " 007", "a b", "読者", "12.0"], [7, -1, 12, 2**62], [12.5, 12.0, 123456789012.0]],
+)
+def test_spark_and_python_hash_an_id_alike_whatever_its_type(spark, ids):
+    typed = ["007 ", "a b", "読者", "-1", "12", "123456789012.0", str(2**62)]
+    users = Forgetting.of(Forgotten().adding(each.encode() for each in typed))
     rows = spark.createDataFrame([(each,) for each in ids], ["user_id"])
     assert users.drop_from(rows).collect() == [(ids[0],)]

@@ -6,6 +6,7 @@ from functools import reduce
 import pytest
 
 from sparkrec.recommender.settings import GateSettings
+from sparkrec.runs.folder import failed_checks
 from sparkrec.runs.gate import judge
 
 BEFORE = {
@@ -111,3 +112,12 @@ def test_a_level_that_was_accepted_once_passes_until_it_falls_again_or_recovers(
     assert not judged(worse, later)["gate"]["passed"]
     usual = delivered(rows=100, usual=100) if "delivery" in level else {}
     assert not judged(level, judged(usual, later))["gate"]["passed"]
+
+
+def test_what_was_accepted_of_a_refresh_holds_for_training_too():
+    refreshed = judged(delivered(rows=8, usual=100) | {"volumes/trust": 250}, judged({}))
+    refreshed["trained"] = judged({})["trained"]
+    night = BUSY | {"events/by_day/2026-03-03": 24, "volumes/trust": 250}
+    failed = [check["name"] for check in failed_checks(judged(night, judged({})))]
+    assert failed == ["last day", "trust volume"]
+    assert not failed_checks(judged(night, refreshed))

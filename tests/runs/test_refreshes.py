@@ -129,3 +129,85 @@ def test_a_run_with_no_lists_is_held_even_if_it_is_the_first(news, output, tmp_p
     assert main(["recommend", f"--model={output}", f"--output={tmp_path}/new", *options]) == 3
     assert "FAILED any lists" in capsys.readouterr().out
     assert not (tmp_path / "new/LATEST").exists()
+
+
+def test_a_night_whose_export_lags_has_the_rest_from_the_refreshes(news, output, tmp_path):
+    new = between(news, "2026-03-14", "2026-03-15")
+    assert refresh(output, "midnight", delivery(new, tmp_path), "--until=2026-03-15") == 0
+    between(news, "2026", "2026-03-14 18:00").to_csv(tmp_path / "lags.csv", index=False)
+    assert train(tmp_path / "lags.csv", output, "15th", "2026-03-15") == 0
+    assert serving(output) == ("15th", "15th")
+    assert read(output, "recommendations").merge(new, on=KEY).empty
+
+
+def test_a_late_refresh_hands_on_its_events_but_not_its_catalogue(news, output, tmp_path):
+    assert (
+        refresh(output, "now", delivery(news.articles, tmp_path, "items"), "--until=2026-03-14")
+        == 0
+    )
+    late = between(news, "2026-03-12", "2026-03-13")[:50].assign(user_id="latecomer")
+    options = delivery(late, tmp_path), delivery(news.articles[:250], tmp_path, "items")
+    assert refresh(output, "late", *options, "--until=2026-03-13") == refresh(output, "next") == 0
+    assert status(output, "late") == "archived"
+    assert "latecomer" in set(read(output, "recommendations").user_id)
+    assert len(history(output, "items")) == len(news.articles)
+
+
+def test_refreshes_go_on_after_a_night_is_accepted_late_and_after_a_rollback(
+    news, output, tmp_path, capsys
+):
+    def deliver(since, until):
+        rows = delivery(between(news, since, until), tmp_path)
+        return refresh(output, until[:13].replace(" ", "T"), rows, f"--until={until}")
+
+    between(news, "2026", "2026-03-14").to_csv(tmp_path / "stale.csv", index=False)
+    assert train(tmp_path / "stale.csv", output, "15th", "2026-03-15") == 3
+    assert deliver("2026-03-14", "2026-03-15 20:00") == main(["publish", str(output), "15th"]) == 0
+    assert "return with the next refresh" in capsys.readouterr().out
+    assert deliver("2026-03-15 20:00", "2026-03-15 22:00") == 0
+    seen = between(news, "2026", "2026-03-15 22:00")
+    assert read(output, "recommendations").merge(seen, on=KEY).empty
+    assert main(["publish", str(output), "14th"]) == 0
+    assert "This is a rollback" in capsys.readouterr().out
+    assert deliver("2026-03-15 22:00", "2026-03-16 00:00") == 0
+
+
+def test_ratings_with_days_for_times_or_none_are_not_taken_for_short_deliveries(
+    spark, sample, tmp_path
+):
+    output, days = tmp_path / "out", 1 + sample.train.index % 14
+    dated = sample.train.assign(timestamp=[f"2026-03-{day:02}" for day in days])
+    options = delivery(dated, tmp_path, "ratings"), "--until=2026-03-15", f"--output={output}"
+    assert main(["train", "light-ngsr", *options]) == 0
+
+    def deliver(rows, until):
+        return refresh(output, until, delivery(rows, tmp_path, "ratings"), f"--until={until}")
+
+    today = sample.test[:30].assign(timestamp="2026-03-15")
+    assert deliver(today, "2026-03-16") == deliver(today[:0], "2026-03-15T01") == 3
+    assert deliver(today, "2026-03-15T02") == 0
+    assert deliver(sample.test[30:60], "2026-03-18") == 0
+
+
+def test_what_arrives_between_a_nights_stages_is_carried_and_what_came_before_is_not(
+    spark, sample, tmp_path
+):
+    output, columns = tmp_path / "out", [*KEY, "rating"]
+    inputs = [f"--{name}={sample.folder}/{name}.csv" for name in ("ratings", "trust")]
+    night = ["train", "light-ngsr", *inputs, f"--output={output}", "--until=2026-03-15"]
+
+    def newcomer(name):
+        tables = {
+            "ratings": pd.DataFrame([(name, "film-001", 5)], columns=columns),
+            "trust": pd.DataFrame({"truster_id": [name], "trustee_id": "viewer-001"}),
+            "exclude": pd.DataFrame([(name, "film-002")], columns=KEY),
+        }
+        return refresh(output, name, *(delivery(t, tmp_path, kind) for kind, t in tables.items()))
+
+    assert main([*night, "--run-id=first"]) == newcomer("before") == 0
+    assert main([*night, "--run-id=next", "--stop-after=prepare"]) == newcomer("between") == 0
+    assert main([*night, "--run-id=next"]) == 0
+    assert serving(output) == ("next", "next")
+    assert "between" in set(history(output, "ratings").user_id)
+    assert set(history(output, "trust").truster_id) & {"before", "between"} == {"between"}
+    assert list(history(output, "exclude").user_id) == ["between"]

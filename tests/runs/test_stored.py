@@ -7,6 +7,7 @@ import pandas as pd
 from sparkrec import DLRASNModel
 from sparkrec.cli.main import main
 from sparkrec.runs.local import local_run
+from tests.runs.nights import refresh, serving, train
 from tests.support import KEY, ROOT, manifest, read, table
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -29,3 +30,13 @@ def test_a_stored_clickstream_model_still_gives_its_lists(spark):
     stored = pd.read_parquet(FIXTURES / "format_1_dlrasn/recommendations")
     listed = table(DLRASNModel.load(spark, FIXTURES / "format_1_dlrasn").recommend())
     assert len(stored.merge(listed, on=KEY)) > 0.95 * len(stored)  # near ties may round either way
+
+
+def test_an_output_whose_as_of_had_jumped_to_the_future_takes_new_weights(spark, news, tmp_path):
+    """It has one refresh, whose training run was pruned."""
+    output = shutil.copytree(FIXTURES / "format_1_refreshed", tmp_path / "out")
+    assert refresh(output, "hourly") == 0
+    assert train(news.folder / "clicks.csv", output, "15th", "2026-03-15") == 0
+    assert serving(output) == ("15th", "15th")
+    assert manifest(output)["as_of"] == "2026-03-15T00:00:00+00:00"
+    assert main(["publish", str(output), "refresh"]) == 0
