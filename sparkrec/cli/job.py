@@ -64,12 +64,11 @@ def read_request(arguments: argparse.Namespace) -> Request:
 def session_for(
     arguments: argparse.Namespace, request: Request
 ) -> AbstractContextManager[SparkSession]:
-    paths = [path for each in request.inputs.values() for path in each]
-    catalog = bool(request.table) or any(path.startswith("table:") for path in paths)
+    paths = request.paths
     if arguments.command == "recommend":
         paths.append(str(local_run(Path(arguments.model)) / "model"))
     name = f"sparkrec {arguments.command}"
-    return job_session(name, DAEMON, is_small(paths), catalog)
+    return job_session(name, DAEMON, is_small(paths), request.needs_catalog)
 
 
 def _summary(outcome: jobs.Outcome) -> list[str]:

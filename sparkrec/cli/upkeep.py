@@ -59,6 +59,9 @@ def publish(arguments: argparse.Namespace) -> None:
 
         if views := viewed_runs(opened.files):
             from sparkrec.runs.views import check_views, point_views
+            from sparkrec.runtime.metastore import wait_for_metastore
+
+            wait_for_metastore(opened.in_spark.spark, print)
         for name in views:
             check_views(opened.in_spark, name)
         before = latest_id(opened.files)

@@ -17,6 +17,7 @@ from sparkrec.runs.views import check_views, point_views
 from sparkrec.runs.work import Refresh, SparkWork, Training
 from sparkrec.runtime.claims import Claims
 from sparkrec.runtime.errors import InputError
+from sparkrec.runtime.metastore import wait_for_metastore
 from sparkrec.runtime.progress import Progress
 from sparkrec.runtime.stages import Stages
 from sparkrec.runtime.storage import Location
@@ -57,6 +58,8 @@ def _carry_out(
     output, named = Location(spark, request.output), request.run_id
     run = Run.new(output, origin.started_at) if named is None else Run.named(output, named)
     output.check_reachable("--output")
+    if request.needs_catalog:
+        wait_for_metastore(spark, progress.note)
     if request.table:
         check_views(output, request.table)
     (output / "runs").make_folder("--output")

@@ -27,6 +27,14 @@ class Request:
     run_id: str | None = None
     table: str | None = None
 
+    @property
+    def paths(self) -> list[str]:
+        return [path for each in self.inputs.values() for path in each]
+
+    @property
+    def needs_catalog(self) -> bool:
+        return bool(self.table) or any(path.startswith("table:") for path in self.paths)
+
 
 def read_inputs(
     spark: SparkSession, request: Request, settings: JobSettings

@@ -1,7 +1,8 @@
-"""Real jobs, in processes of their own, killed without warning."""
+"""Real jobs, in processes of their own, killed without warning or kept waiting."""
 
 import subprocess
 from contextlib import suppress
+from functools import partial
 from ipaddress import ip_address
 
 import psutil
@@ -63,3 +64,16 @@ def test_a_job_killed_at_each_stage_resumes_to_the_same_tables(spark, news, tmp_
     query = "SELECT count(*), max(run_id) FROM shop.news_recommendations"
     found = command("spark-sql", "--master=local[1]", "-e", query, folder=tmp_path).stdout.split()
     assert found[-2:] == [str(manifest(output)["rows"]["recommendations"]), local_run(output).name]
+
+
+def test_a_job_waits_for_the_process_that_has_the_folders_metastore(output, tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    start = partial(subprocess.Popen, cwd=tmp_path, env=environment(), **pipes)
+    refresh = ["sparkrec", "recommend", f"--model={output}", f"--output={output}"]
+    with start(["spark-sql", "--master=local[1]"]) as shell:
+        print("SHOW DATABASES;", file=shell.stdin, flush=True)
+        assert "default\n" in shell.stdout
+        with start([*refresh, "--table=shop.news"]) as job:
+            assert any(line.startswith("Waiting for another process") for line in job.stdout)
+            shell.communicate()
+            assert "Published" in job.stdout.read()
