@@ -11,7 +11,7 @@ from sparkrec.cli.arguments import INPUTS
 from sparkrec.cli.display import console_progress
 from sparkrec.inputs.window import Window
 from sparkrec.runs import jobs
-from sparkrec.runs.folder import REPORT, exit_code, failed_checks
+from sparkrec.runs.folder import REPORT, exit_code, failed_checks, latest_id, viewed_runs
 from sparkrec.runs.local import local_run
 from sparkrec.runs.request import ESTIMATORS, Request
 from sparkrec.runtime.errors import InputError
@@ -108,4 +108,8 @@ def _summary(outcome: jobs.Outcome) -> list[str]:
     if manifest["status"] == "archived":
         why = manifest.get("archived_because") or "the published run is newer"
         return [*lines, f"Archived {rows}, as {why}: {run.folder}"]
+    behind = [name for name, shown in viewed_runs(run.output).items() if shown != run.id]
+    if behind and latest_id(run.output) == run.id:
+        move = shlex.join(["sparkrec", "publish", str(run.output), run.id])
+        lines.append(f"The views {', '.join(behind)} show an earlier run. To move them: {move}")
     return [*lines, f"Published {rows}: {run.folder}"]

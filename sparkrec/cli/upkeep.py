@@ -31,7 +31,9 @@ def runs(arguments: argparse.Namespace) -> None:
         rows = [
             [
                 "*" if run["run_id"] == latest else "",
-                *(run[key] for key in ("run_id", "status", "job")),
+                run["run_id"],
+                run["status"],
+                f"copy of {run['copy_of']}" if "copy_of" in run else run["job"],
                 run["as_of"][:16].replace("T", " "),
                 run.get("trained", {}).get("run_id") or "",
                 f"{run['rows']['recommendations']:,}",

@@ -124,7 +124,9 @@ def test_too_few_slots_after_prepare_is_no_bad_input_and_costs_no_stage(news, ou
     assert "count transitions: reusing the stored result" in capsys.readouterr().out
 
 
-def test_views_follow_the_published_run_and_hostile_text_stays_text(spark, news, output, tmp_path):
+def test_views_follow_the_published_run_and_hostile_text_stays_text(
+    spark, news, output, tmp_path, capsys
+):
     (top,) = read(output, "recommendations").item_id.mode()[:1]
     pd.DataFrame({"item_id": [top], "title": [HOSTILE]}).to_csv(tmp_path / "i.csv", index=False)
     clicks = {"user_id": HOSTILE, "item_id": [HOSTILE, top], "timestamp": "2026-03-13 23:59"}
@@ -140,6 +142,8 @@ def test_views_follow_the_published_run_and_hostile_text_stays_text(spark, news,
 
     view = "default.news_recommendations"
     assert spark.table(view).where(F.col("user_id") == HOSTILE).count() == 10
+    assert refresh(output, "with-no-table") == 0
+    assert "default.news show an earlier run" in capsys.readouterr().out
     assert main(["publish", str(output), "14th"]) == 0
     assert spark.table(view).select("run_id").distinct().collect() == [("14th",)]
     for table in ("default.news", "news; DROP"):  # another output's, and no name at all
