@@ -101,8 +101,7 @@ def _summary(outcome: jobs.Outcome) -> list[str]:
         lines += [
             f"FAILED {check['name']}: {check['finding']}" for check in failed_checks(manifest)
         ]
-        accept = shlex.join(["sparkrec", "publish", str(run.output), run.id])
-        held = manifest["status"] == "held"
+        accept, held = run.publish_command, manifest["status"] == "held"
         advice = f"To accept it: {accept}" if held else "It has since been accepted by hand."
         return [*lines, f"Held back by the quality gate. {advice}"]
     if manifest["status"] == "archived":
@@ -110,6 +109,6 @@ def _summary(outcome: jobs.Outcome) -> list[str]:
         return [*lines, f"Archived {rows}, as {why}: {run.folder}"]
     behind = [name for name, shown in viewed_runs(run.output).items() if shown != run.id]
     if behind and latest_id(run.output) == run.id:
-        move = shlex.join(["sparkrec", "publish", str(run.output), run.id])
-        lines.append(f"The views {', '.join(behind)} show an earlier run. To move them: {move}")
+        views, move = ", ".join(behind), run.publish_command
+        lines.append(f"The views {views} show an earlier run. To move them: {move}")
     return [*lines, f"Published {rows}: {run.folder}"]

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
@@ -81,7 +80,7 @@ def _step_back(run: Run, before: Run) -> str | None:
     if not (ours and theirs):
         return None
     if is_older(ours["trained"], theirs["trained"]):
-        undo = shlex.join(["sparkrec", "publish", str(run.output), before.id])
+        undo = before.publish_command
         return f"This is a rollback, to older weights than those of {before.id}. To undo it: {undo}"
     if before.id in Lineage.read(run.output).to_carry and ours["as_of"] < theirs["as_of"]:
         return f"The later events of {before.id} return with the next refresh or training."

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+import shlex
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
@@ -57,6 +58,10 @@ class Run(Generic[P]):
     @property
     def marker(self) -> P:
         return self.folder / SCRATCH / STARTED
+
+    @property
+    def publish_command(self) -> str:
+        return shlex.join(["sparkrec", "publish", str(self.output), self.id])
 
     def manifest(self) -> Manifest | None:
         found = (self.folder / MANIFEST).read_json()
