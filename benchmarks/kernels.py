@@ -14,10 +14,10 @@ import pandas as pd
 import pyarrow as pa
 import torch
 
+from sparkrec.blocks.interface import LocalBlocks
 from sparkrec.dlrasn.settings import ModelSettings
 from sparkrec.dlrasn.skipgram import fit_skipgram
-from sparkrec.graph.blocks import LocalBlocks
-from sparkrec.graph.directions import all_dots
+from sparkrec.kernels.linear_algebra import all_dots
 from sparkrec.light_ngsr import end_to_end, precomputed
 from sparkrec.light_ngsr.programs import for_training
 from sparkrec.light_ngsr.settings import Settings

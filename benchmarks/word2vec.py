@@ -64,12 +64,12 @@ def by_gensim(clicks: Clicks, epochs: int) -> Callable[[], np.ndarray]:
 
 def by_sparkrec(clicks: Clicks, every: int = 1) -> Callable[[], np.ndarray]:
     """On `every` nth passage."""
+    from sparkrec.blocks.interface import LocalBlocks
     from sparkrec.dlrasn.design import Clock
     from sparkrec.dlrasn.examples import passages
     from sparkrec.dlrasn.settings import ModelSettings
     from sparkrec.dlrasn.skipgram import fit_skipgram
     from sparkrec.dlrasn.stream import build_stream
-    from sparkrec.graph.blocks import LocalBlocks
     from sparkrec.training.loop import Trainer
     from sparkrec.training.shards import Shard
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from sparkrec.blocks.interface import LocalBlocks
 from sparkrec.cli.sample import write_sample
 from sparkrec.cli.sample_news import write_news
 from sparkrec.dlrasn.design import Clock
 from sparkrec.dlrasn.stream import build_stream
-from sparkrec.graph.blocks import LocalBlocks
 from sparkrec.graph.user_blocks import build_graph
 from sparkrec.runs.local import local_run
 

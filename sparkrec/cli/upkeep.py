@@ -21,7 +21,7 @@ from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.places import LocalPlace, Place
 
 if TYPE_CHECKING:
-    from sparkrec.runtime.storage import Location
+    from sparkrec.runtime.storage import SparkPlace
 
 
 def runs(arguments: argparse.Namespace) -> None:
@@ -136,12 +136,12 @@ class _Output:
             raise InputError(f"{self.in_spark} is not an output folder: it has no runs.")
 
     @cached_property
-    def in_spark(self) -> "Location":
+    def in_spark(self) -> "SparkPlace":
         from sparkrec.runtime.session import job_session
-        from sparkrec.runtime.storage import Location
+        from sparkrec.runtime.storage import SparkPlace
 
         session = job_session("sparkrec", small=True, catalog=self._catalog)
-        return Location(self._cleanup.enter_context(session), self._uri or ".")
+        return SparkPlace(self._cleanup.enter_context(session), self._uri or ".")
 
 
 @contextmanager

@@ -4,10 +4,10 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from sparkrec.blocks.layout import Layout, block_count
 from sparkrec.dlrasn.design import CLICKS_PER_USER, Catalogue, Clock, Design
 from sparkrec.dlrasn.settings import Settings
 from sparkrec.graph.adjacency import out_degrees
-from sparkrec.graph.programs import Layout, block_count
 from sparkrec.recommender.history import History
 from sparkrec.runtime.deferred import deferred
 from sparkrec.runtime.errors import InputError

@@ -5,11 +5,11 @@ from functools import partial
 
 from pyspark.sql import DataFrame
 
+from sparkrec.blocks.layout import Layout
 from sparkrec.dlrasn.clicks import clicks_stage, lay_out, read_clock
 from sparkrec.dlrasn.design import Design
 from sparkrec.dlrasn.model import DLRASNModel
 from sparkrec.dlrasn.settings import Settings
-from sparkrec.graph.programs import Layout
 from sparkrec.inputs.window import Window
 from sparkrec.recommender.estimator import Estimator, Prepared
 from sparkrec.recommender.history import History

@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from sparkrec.dlrasn.negatives import FILTER_WORDS, read_filters
 from sparkrec.dlrasn.stream import ClickBlock
-from sparkrec.graph.sparse import entry_rows
+from sparkrec.kernels.sparse import entry_rows
 
 PASSAGE = 16  # clicks; the `window` clicks before them come too, as context
 

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 
 from pyspark.sql import DataFrame
 
+from sparkrec.blocks.layout import Layout
 from sparkrec.dlrasn.clicks import clicks_stage, lay_out
 from sparkrec.dlrasn.design import Design
 from sparkrec.dlrasn.settings import Settings
-from sparkrec.graph.programs import Layout
 from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.window import Window
 from sparkrec.recommender.model import Model

@@ -1,6 +1,7 @@
 """Negatives: unread items, from a band of popular ones and a band of rare ones."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
@@ -22,20 +23,20 @@ def read_filters(users: np.ndarray, items: np.ndarray, user_count: int) -> np.nd
 
 
 @dataclass(frozen=True)
-class Bands:
+class NegativeSampler:
     items: torch.Tensor  # the popular band, then the rare one
     popular: int
     popular_share: float
 
-    @staticmethod
-    def of(views: np.ndarray, settings: NegativeSettings, device: torch.device) -> "Bands":
+    @classmethod
+    def of(cls, views: np.ndarray, settings: NegativeSettings, device: torch.device) -> Self:
         """An empty band leaves its share to the other. If both are empty, any item will do."""
         popular = np.flatnonzero(views > settings.popular_above)
         rare = np.flatnonzero((views >= settings.rare_from) & (views <= settings.popular_above))
         if not len(popular) + len(rare):
             rare = np.arange(len(views))
         share = settings.popular_share if len(popular) and len(rare) else float(len(popular) > 0)
-        return Bands(torch.from_numpy(np.append(popular, rare)).to(device), len(popular), share)
+        return cls(torch.from_numpy(np.append(popular, rare)).to(device), len(popular), share)
 
     def log_chances(self, item_count: int) -> np.ndarray:
         """Of each item's being drawn. Nothing holds down the odds of one that never is, so it is

@@ -11,7 +11,7 @@ import numpy as np
 from sparkrec.dlrasn.design import Design
 from sparkrec.dlrasn.histories import Histories
 from sparkrec.dlrasn.stream import ClickBlock, Stream
-from sparkrec.graph.ids import uniform
+from sparkrec.kernels.ids import uniform
 
 MOST_CLICKS = 2_500_000
 

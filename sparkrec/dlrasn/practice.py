@@ -9,7 +9,7 @@ from sparkrec.dlrasn.design import Design
 from sparkrec.dlrasn.panel import Moment, Panel
 from sparkrec.dlrasn.sides import Articles, item_side, pool_size, user_facts, with_source
 from sparkrec.dlrasn.sources.transitions import Transitions
-from sparkrec.graph.ids import scramble
+from sparkrec.kernels.ids import scramble
 from sparkrec.lists.candidates import UserSide
 from sparkrec.lists.lessons import make_lessons
 from sparkrec.lists.shelf import Shelf

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from sparkrec.blocks.interface import Blocks
 from sparkrec.dlrasn.design import Catalogue, Clock, Design
 from sparkrec.dlrasn.examples import passages
 from sparkrec.dlrasn.panel import Moment, draw_panel
@@ -27,8 +28,7 @@ from sparkrec.dlrasn.sides import Articles, item_side, role, user_facts
 from sparkrec.dlrasn.sources.transitions import build_transitions
 from sparkrec.dlrasn.stream import ClickBlock, build_stream
 from sparkrec.dlrasn.titles import title_vectors
-from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.ids import Ids
+from sparkrec.kernels.ids import Ids
 from sparkrec.lists.candidates import UserSide
 from sparkrec.runtime.parts import SUMMARY
 from sparkrec.runtime.threads import in_threads

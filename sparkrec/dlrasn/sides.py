@@ -11,7 +11,7 @@ from sparkrec.dlrasn.panel import Moment
 from sparkrec.dlrasn.sources.affinity import KNOWN_ITEMS, audience, by_title
 from sparkrec.dlrasn.sources.common import fading, fresh, measure_heat, trending
 from sparkrec.dlrasn.sources.transitions import Transitions
-from sparkrec.graph.sparse import highest
+from sparkrec.kernels.sparse import highest
 from sparkrec.lists.candidates import ItemSide
 from sparkrec.lists.sources import Role, Source
 

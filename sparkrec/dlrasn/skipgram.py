@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch.nn.functional import softplus
 
-from sparkrec.dlrasn.negatives import Bands
+from sparkrec.dlrasn.negatives import NegativeSampler
 from sparkrec.dlrasn.settings import ModelSettings
 from sparkrec.training.loop import Trainer, deal_batches
+from sparkrec.training.process_groups import ProcessGroup
 from sparkrec.training.shards import Shard
-from sparkrec.training.teams import Team
 
 STEPS_BETWEEN_AVERAGING = 200
 FEWEST_AVERAGINGS = 4  # an epoch's
@@ -74,7 +74,7 @@ def gradients(
     return slope @ others, slope.mT @ centres
 
 
-class Rows:
+class Embeddings:
     """Vectors trained by row-wise Adagrad.
 
     A row that a batch names k times has its squared gradients counted k times over. However hot
@@ -99,15 +99,15 @@ class Rows:
         gradient *= (-rate * self._squares.index_select(0, rows).rsqrt_())[:, None]
         self.vectors.index_add_(0, rows, gradient)
 
-    def average(self, team: Team) -> None:
+    def average(self, group: ProcessGroup) -> None:
         """Each row becomes its mean over the workers that have moved it since the last time."""
         if self._agreed is None:
-            team.broadcast(self.vectors)
+            group.broadcast(self.vectors)
         else:
             vectors, squares = self._agreed
             moves = self.vectors - vectors
             moved = moves.any(1, keepdim=True)
-            sums = team.sum(torch.cat([moves, moved, (self._squares - squares)[:, None]], 1))
+            sums = group.sum(torch.cat([moves, moved, (self._squares - squares)[:, None]], 1))
             self.vectors = vectors + sums[:, :-2] / sums[:, -2:-1].clamp(min=1)
             self._squares = squares + sums[:, -1] / sums[:, -2].clamp(min=1)
         self._agreed = self.vectors.clone(), self._squares.clone()
@@ -116,18 +116,24 @@ class Rows:
 class SkipGram:
     def __init__(self, views: np.ndarray, settings: ModelSettings, trainer: Trainer) -> None:
         device, width = trainer.device, settings.dimensions
-        self._settings, self._bands = settings, Bands.of(views, settings.negatives, device)
-        self._random = torch.Generator(device).manual_seed(trainer.seed // 2 + trainer.team.rank)
+        self._settings, self._sampler = (
+            settings,
+            NegativeSampler.of(views, settings.negatives, device),
+        )
+        self._random = torch.Generator(device).manual_seed(trainer.seed // 2 + trainer.group.rank)
         self._buckets = torch.from_numpy(np.log2(views.clip(1)).astype(np.int64)).to(device)
         first = np.random.default_rng(trainer.seed).random((len(views), width), np.float32)
         self.first = torch.from_numpy((first - 0.5) / width).to(device)
-        self.inputs, self.outputs = Rows(self.first.clone()), Rows(torch.zeros_like(self.first))
-        self.page_views = Rows(self.first.new_zeros(int(self._buckets.max()) + 1, width))
+        self.inputs, self.outputs = (
+            Embeddings(self.first.clone()),
+            Embeddings(torch.zeros_like(self.first)),
+        )
+        self.page_views = Embeddings(self.first.new_zeros(int(self._buckets.max()) + 1, width))
 
     def step(self, batch: dict[str, torch.Tensor], rate: float, measure: bool) -> float:
         """Returns the loss for each click before the step, if asked to `measure` it."""
         items, sessions, window = batch["items"].long(), batch["sessions"], self._settings.window
-        negatives, usable = self._bands.draw(batch["read"], self._random)
+        negatives, usable = self._sampler.draw(batch["read"], self._random)
         scored = torch.cat([items, negatives], 1)
         centres, others = self.inputs.at(items), self.outputs.at(scored)
         context = context_targets(sessions, usable, window)
@@ -145,10 +151,10 @@ class SkipGram:
         self.outputs.step(scored, for_others, rate)
         return float(loss) / items[:, window:].numel()
 
-    def average(self, team: Team) -> None:
-        if team.size > 1:
+    def average(self, group: ProcessGroup) -> None:
+        if group.size > 1:
             for rows in (self.inputs, self.outputs, self.page_views):
-                rows.average(team)
+                rows.average(group)
 
     def vectors(self) -> np.ndarray:
         """float32[items, 2, dimensions]: input, then output. An item with no context has zeros."""
@@ -161,13 +167,13 @@ def fit_skipgram(
     shard: Shard, trainer: Trainer, views: np.ndarray, settings: ModelSettings, changes: dict
 ) -> tuple[np.ndarray, list[float]]:
     """The vectors, and each epoch's loss. `changes` may hold epochs, batch_size, learning_rate."""
-    team, model = trainer.team, SkipGram(views, settings, trainer)
+    group, model = trainer.group, SkipGram(views, settings, trainer)
     clicks = max(int(views.sum()), 1)
     epochs = changes.get("epochs", min(-(-CLICKS_TO_SEE // clicks), MOST_EPOCHS))
-    size = changes.get("batch_size", BATCH_PASSAGES * 16 * team.size) // 16
+    size = changes.get("batch_size", BATCH_PASSAGES * 16 * group.size) // 16
     _, steps, batches = deal_batches(shard, max(size, 1), trainer)
     between = min(STEPS_BETWEEN_AVERAGING, -(-steps // FEWEST_AVERAGINGS))
-    model.average(team)
+    model.average(group)
     history = []
     for epoch in range(epochs):
         losses = []
@@ -178,7 +184,7 @@ def fit_skipgram(
                 loss = model.step(shard.batch(positions, trainer.device), rate, measure)
                 losses += [loss] * measure
             if (steps - 1 - step) % between == 0:
-                model.average(team)
+                model.average(group)
         history.append(round(sum(losses) / max(len(losses), 1), 5))
         trainer.report(f"epoch {epoch + 1}: loss {history[-1]:.4f}")
     return model.vectors(), history

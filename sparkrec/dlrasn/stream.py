@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
+from sparkrec.blocks.interface import Blocks
 from sparkrec.dlrasn.design import CLICKS_PER_USER, Clock
 from sparkrec.dlrasn.histories import Histories
-from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.ids import Ids
 from sparkrec.graph.user_blocks import number_items
+from sparkrec.kernels.ids import Ids
 
 
 @dataclass(frozen=True)

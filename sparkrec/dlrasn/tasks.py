@@ -8,21 +8,21 @@ import pyarrow as pa
 import torch
 
 from sparkrec.dlrasn.design import Design
-from sparkrec.dlrasn.negatives import Bands
+from sparkrec.dlrasn.negatives import NegativeSampler
 from sparkrec.dlrasn.settings import Settings
 from sparkrec.dlrasn.sides import LARGEST_POOL, pool_size, role, with_source
 from sparkrec.dlrasn.skipgram import fit_skipgram
 from sparkrec.dlrasn.sources.vectors import ByCosine, InContext, folded_in, mean_vectors, nearest
-from sparkrec.graph.directions import unit_rows
-from sparkrec.graph.sparse import row_batches
+from sparkrec.kernels.linear_algebra import unit_rows
+from sparkrec.kernels.sparse import row_batches
 from sparkrec.lists import tables
 from sparkrec.lists.ranker import Course, fit_ranker
 from sparkrec.recommender import server
 from sparkrec.recommender.server import Batches, Parts, Tables
 from sparkrec.runtime.parts import SUMMARY
 from sparkrec.training.loop import Schedule, Trainer
+from sparkrec.training.process_groups import Alone
 from sparkrec.training.shards import Shard
-from sparkrec.training.teams import Alone
 
 TRANSITIONS = 0  # its place among the sources
 SIMILAR_POOL = 8192
@@ -45,12 +45,12 @@ def train_ranker(shard: Shard, trainer: Trainer, parts: Parts, settings: Setting
     vectors, _ = _skipgram(
         shard, replace(trainer, report=lambda _: None), practice.readers, settings
     )
-    if trainer.team.rank > 0:
+    if trainer.group.rank > 0:
         return {SUMMARY: {}}
     filled = folded_in(vectors, practice.transitions.nearby)
     lessons = practice.lessons(_in_context(filled, practice.readers, settings, practice.design))
     return {
-        SUMMARY: {"ranker": fit_ranker(Shard.of(lessons), replace(trainer, team=Alone()), COURSE)}
+        SUMMARY: {"ranker": fit_ranker(Shard.of(lessons), replace(trainer, group=Alone()), COURSE)}
     }
 
 
@@ -104,5 +104,5 @@ def _skipgram(
 def _in_context(
     vectors: np.ndarray, readers: np.ndarray, settings: Settings, design: Design
 ) -> InContext:
-    bands = Bands.of(readers, settings.dlrasn.negatives, torch.device("cpu"))
+    bands = NegativeSampler.of(readers, settings.dlrasn.negatives, torch.device("cpu"))
     return InContext.of(vectors, bands.log_chances(len(readers)), role("similar_taste", design))

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from sparkrec.graph.ids import scramble
-from sparkrec.graph.sparse import column_counts, scaled
+from sparkrec.kernels.ids import scramble
+from sparkrec.kernels.sparse import column_counts, scaled
 
 LENGTHS = (2, 4)  # a Chinese word is about two characters long, and a European stem about four
 BUCKETS = 1 << 18

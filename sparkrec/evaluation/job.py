@@ -20,7 +20,7 @@ from sparkrec.report.evaluation_page import evaluation_page
 from sparkrec.runs.request import ESTIMATORS, Request, read_inputs
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.stages import Stages, on_disk
-from sparkrec.runtime.storage import Location
+from sparkrec.runtime.storage import SparkPlace
 from sparkrec.training.launch import check_workers
 
 RESULTS, PAGE = "evaluation.json", "evaluation.html"
@@ -76,14 +76,14 @@ def evaluate(spark: SparkSession, asked: Evaluation, stages: Stages) -> dict[str
     }
 
 
-def open_output(spark: SparkSession, uri: str) -> Location:
-    output = Location(spark, uri)
+def open_output(spark: SparkSession, uri: str) -> SparkPlace:
+    output = SparkPlace(spark, uri)
     output.check_reachable("--output")
     output.make_folder("--output")
     return output
 
 
-def write_results(output: Location, title: str, found: list[Mapping[str, Any]]) -> None:
+def write_results(output: SparkPlace, title: str, found: list[Mapping[str, Any]]) -> None:
     (output / RESULTS).write_json({"title": title, "evaluations": found})
     (output / PAGE).replace(evaluation_page(title, found).encode())
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparkrec.graph.blocks import Blocks
+from sparkrec.blocks.interface import Blocks
 from sparkrec.graph.user_blocks import Graph
 
 

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.ids import Ids, scramble
-from sparkrec.graph.sparse import entry_rows, with_values
+from sparkrec.blocks.interface import Blocks
+from sparkrec.kernels.ids import Ids, scramble
+from sparkrec.kernels.sparse import entry_rows, with_values
 
 
 @dataclass(frozen=True)

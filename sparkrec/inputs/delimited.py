@@ -21,7 +21,7 @@ LONGEST_PREAMBLE = 20
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dialect:
     separator: str
     width: int
     header: list[str] | None
@@ -43,7 +43,7 @@ def decode(start: bytes, kind: Kind, settings: InputSettings, source: str) -> st
     return text.removeprefix("\ufeff")
 
 
-def find_layout(text: str, kind: Kind, settings: InputSettings) -> Layout | None:
+def find_dialect(text: str, kind: Kind, settings: InputSettings) -> Dialect | None:
     """None if there are no rows. `text` must end where a line does."""
     given = settings.separator
     options = [SPELLINGS.get(given, given)] if given else SEPARATORS
@@ -59,7 +59,7 @@ def find_layout(text: str, kind: Kind, settings: InputSettings) -> Layout | None
     columns = zip(*(row for row in rows[first:] if len(row) == width), strict=True)
     grades = [all(re.fullmatch(r"-?\d\d?([.,]\d*)?", cell) for cell in each) for each in columns]
     header = rows[first] if has_header else None
-    return Layout(separator, width, header, rows[:first], multiline, grades)
+    return Dialect(separator, width, header, rows[:first], multiline, grades)
 
 
 def _rows(text: str, separator: str) -> tuple[list[list[str]], bool]:

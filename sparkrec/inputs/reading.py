@@ -17,7 +17,7 @@ from sparkrec.inputs.text_files import read_delimited
 from sparkrec.inputs.window import DAY, Window, partition_day
 from sparkrec.runtime.credentials import without_credentials
 from sparkrec.runtime.errors import InputError, blame
-from sparkrec.runtime.storage import Location, literal_glob
+from sparkrec.runtime.storage import SparkPlace, literal_glob
 
 FILES_SAMPLED = 50
 
@@ -35,9 +35,9 @@ def read_input(
     try:
         if path.startswith("table:"):
             return from_frame(kind, spark.read.table(path.removeprefix("table:")), settings, source)
-        glob = literal_glob(path) if Location(spark, path).exists() else path
+        glob = literal_glob(path) if SparkPlace(spark, path).exists() else path
         listing = spark.read.format("binaryFile").option("recursiveFileLookup", True).load(glob)
-        files = [Location.from_url(spark, url) for url in sorted(listing.inputFiles())]
+        files = [SparkPlace.from_url(spark, url) for url in sorted(listing.inputFiles())]
         if window and kind.is_events and any(partition_day(file.uri) for file in files):
             return _read_partitions(spark, kind, files, settings, source, window)
         return _read_files(spark, kind, [glob], files, settings, source)
@@ -50,7 +50,7 @@ def read_input(
 def _read_partitions(
     spark: SparkSession,
     kind: Kind,
-    files: list[Location],
+    files: list[SparkPlace],
     settings: InputSettings,
     source: str,
     window: Window,
@@ -74,7 +74,7 @@ def _read_files(
     spark: SparkSession,
     kind: Kind,
     globs: list[str],
-    files: list[Location],
+    files: list[SparkPlace],
     settings: InputSettings,
     source: str,
 ) -> Input:
@@ -107,10 +107,10 @@ def _read_files(
         return replace(
             from_frame(kind, placed(frame), settings, source), options={"format": "json"}
         )
-    layouts = [each for text in texts if (each := delimited.find_layout(text, kind, settings))]
-    if not layouts:
+    dialects = [each for text in texts if (each := delimited.find_dialect(text, kind, settings))]
+    if not dialects:
         return _empty(spark, kind, source)
-    return read_delimited(spark, kind, globs, layouts, settings, source)
+    return read_delimited(spark, kind, globs, dialects, settings, source)
 
 
 def _whole_lines(start: bytes, kind: Kind, settings: InputSettings, source: str) -> str:

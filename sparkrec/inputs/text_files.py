@@ -1,4 +1,4 @@
-"""Has Spark read delimited text, once its layout is known."""
+"""Has Spark read delimited text, once its dialect is known."""
 
 import re
 from functools import reduce
@@ -21,38 +21,38 @@ def read_delimited(
     spark: SparkSession,
     kind: Kind,
     globs: list[str],
-    layouts: list[delimited.Layout],
+    dialects: list[delimited.Dialect],
     settings: InputSettings,
     source: str,
 ) -> Input:
-    layout = layouts[0]
-    if len({(each.separator, each.width, str(each.header).lower()) for each in layouts}) > 1:
+    dialect = dialects[0]
+    if len({(each.separator, each.width, str(each.header).lower()) for each in dialects}) > 1:
         raise InputError(
             f"The files of {source} differ in their header, separator or number of columns. "
             "Name a folder or glob whose files are alike."
         )
-    if layout.header:
-        names, places = layout.header, find_columns(kind, layout.header, settings, source)
+    if dialect.header:
+        names, places = dialect.header, find_columns(kind, dialect.header, settings, source)
     else:
-        names = [f"column_{place + 1}" for place in range(layout.width)]
-        places = unnamed_columns(kind, layout.width, layout.grades, settings, source)
+        names = [f"column_{place + 1}" for place in range(dialect.width)]
+        places = unnamed_columns(kind, dialect.width, dialect.grades, settings, source)
 
-    cells = [f"_{place}" for place in range(layout.width)]
-    frame = _split(spark, globs, cells, layouts, settings)
-    not_data = [row for each in layouts for row in (*each.titles, each.header or [], [])]
-    texts = {"\x1f".join(cell for cell in row[: layout.width] if cell) for row in not_data}
+    cells = [f"_{place}" for place in range(dialect.width)]
+    frame = _split(spark, globs, cells, dialects, settings)
+    not_data = [row for each in dialects for row in (*each.titles, each.header or [], [])]
+    texts = {"\x1f".join(cell for cell in row[: dialect.width] if cell) for row in not_data}
     frame = frame.where(~F.concat_ws("\x1f", *cells).isin(sorted(texts)))
     # A row that only stops early is judged by the cells that it has.
     overlong = F.when(F.col(cells[-1]).isNotNull(), F.col(DAMAGED)).alias(DAMAGED)
     frame = renamed(frame.select(*cells, overlong, PLACE), kind, names, places)
     if kind.keeps_other_columns:
         frame = _with_inferred_types(frame, kind)
-    options = {"format": "delimited", "separator": layout.separator, "header": layout.header}
+    options = {"format": "delimited", "separator": dialect.separator, "header": dialect.header}
     return Input(
         kind,
         source,
         frame,
-        options | {"multiline": layout.multiline, "encoding": settings.encoding},
+        options | {"multiline": dialect.multiline, "encoding": settings.encoding},
     )
 
 
@@ -60,11 +60,11 @@ def _split(
     spark: SparkSession,
     globs: list[str],
     cells: list[str],
-    layouts: list[delimited.Layout],
+    dialects: list[delimited.Dialect],
     settings: InputSettings,
 ) -> DataFrame:
     """Every row of the files, headers too, as text cells. Empty cells are null."""
-    separator = layouts[0].separator
+    separator = dialects[0].separator
     schema = ", ".join(f"{name} string" for name in [*cells, DAMAGED])
     options = {
         "sep": separator,
@@ -73,7 +73,7 @@ def _split(
         "ignoreTrailingWhiteSpace": "true",
         "columnNameOfCorruptRecord": DAMAGED,
     }
-    multiline = any(each.multiline for each in layouts)  # such files are not split between tasks
+    multiline = any(each.multiline for each in dialects)  # such files are not split between tasks
     reader = spark.read.options(
         encoding=settings.encoding,
         multiLine=multiline or settings.encoding == "utf-16",

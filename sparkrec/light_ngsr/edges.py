@@ -5,8 +5,8 @@ from typing import Any
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from sparkrec.blocks.layout import Layout, block_count
 from sparkrec.graph.adjacency import weigh_ratings, weigh_trust
-from sparkrec.graph.programs import Layout, block_count
 from sparkrec.inputs.cleaning import RECEIVED
 from sparkrec.light_ngsr.settings import Settings
 from sparkrec.recommender.history import History

@@ -10,10 +10,10 @@ from scipy import sparse
 from scipy.sparse import csr_array
 from torch import nn
 
-from sparkrec.graph.directions import as_tensor
-from sparkrec.graph.ids import uniform
-from sparkrec.graph.sparse import column_counts
 from sparkrec.graph.user_blocks import UserBlock
+from sparkrec.kernels.ids import uniform
+from sparkrec.kernels.linear_algebra import as_tensor
+from sparkrec.kernels.sparse import column_counts
 from sparkrec.light_ngsr.design import Scale
 from sparkrec.training.loop import Schedule, Trainer, train
 from sparkrec.training.networks import Tower, weights_of

@@ -1,7 +1,7 @@
 """Variational matrix factorisation, which sets its own regularisation from the data.
 
 Every coordinate has a mean and a variance, and every dimension a prior variance, which shrinks to
-nothing where the dimension explains nothing. Dimension 0 holds the users' offsets and dimension 1
+nothing where the dimension explains nothing. Dimension 0 holds the users' biases and dimension 1
 the items'. Each matrix in a list is factorised separately, in the same passes over the blocks.
 """
 
@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.directions import dots_at
-from sparkrec.graph.sparse import column_counts, entry_rows, with_values
+from sparkrec.blocks.interface import Blocks
+from sparkrec.kernels.linear_algebra import dots_at
+from sparkrec.kernels.sparse import column_counts, entry_rows, with_values
 from sparkrec.runtime.threads import map_in_threads
 
 ROUNDS = 10
-USER_OFFSET, ITEM_OFFSET = 0, 1
+USER_BIAS, ITEM_BIAS = 0, 1
 FIRST_PRIOR = 0.02
 
 
@@ -58,14 +58,14 @@ def factorise(
 def _first_items(directions: np.ndarray, counts: np.ndarray) -> Items:
     size = np.sqrt(counts @ directions**2 / max(counts.sum(), 1)) + 1e-9
     means = np.pad(directions / size, [(0, 0), (2, 0)]).astype(np.float32)
-    means[:, USER_OFFSET] = 1
+    means[:, USER_BIAS] = 1
     zeros = np.zeros_like(means)
     return Items(means, zeros, np.full(means.shape[1], FIRST_PRIOR, np.float32), 0.5, zeros)
 
 
 def _first_users(matrix: csr_array, width: int) -> Users:
     means = np.zeros((matrix.shape[0], width), np.float32)
-    means[:, ITEM_OFFSET] = 1
+    means[:, ITEM_BIAS] = 1
     return Users(means, np.zeros_like(means), matrix)
 
 
@@ -104,7 +104,7 @@ def _update_users(users: Blocks[list[Users]], items: list[Items]) -> Blocks[list
     def update(own: Users, other: Items) -> Users:
         errors, rows = own.errors, entry_rows(own.errors)
         errors = with_values(errors, errors.data - dots_at(errors, own.means, other.last_move))
-        step = Step.of(own, _sums(errors, other), other.user_prior, other.noise, ITEM_OFFSET)
+        step = Step.of(own, _sums(errors, other), other.user_prior, other.noise, ITEM_BIAS)
         change = dots_at(errors, step.direction, other.means)
         lengths = step.lengths(np.bincount(rows, change**2, len(own.means)))
         errors = with_values(errors, errors.data - change * lengths[rows])
@@ -148,9 +148,9 @@ def _plan(
     doubt = np.sum(sums[:, 2] * squares + sums[:, 1] * own.variances)
     noise = max(float((squared_error + doubt) / max(counts.sum(), 1)), 1e-3)
     prior = squares[counts > 0].sum(axis=0) / max(int(np.count_nonzero(counts)), 1)
-    prior[ITEM_OFFSET] = prior[ITEM_OFFSET] or FIRST_PRIOR
+    prior[ITEM_BIAS] = prior[ITEM_BIAS] or FIRST_PRIOR
     user_prior = (user_squares / max(users, 1) + 1e-6).astype(np.float32)
-    step = Step.of(own, sums, prior + 1e-6, noise, USER_OFFSET)
+    step = Step.of(own, sums, prior + 1e-6, noise, USER_BIAS)
     return replace(own, user_prior=user_prior, noise=noise), step
 
 

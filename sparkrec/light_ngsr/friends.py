@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.ids import uniform
-from sparkrec.graph.sparse import look_up, prune, row_batches, with_values
+from sparkrec.blocks.interface import Blocks
 from sparkrec.graph.user_blocks import Graph, UserBlock
+from sparkrec.kernels.ids import uniform
+from sparkrec.kernels.sparse import look_up, prune, row_batches, with_values
+from sparkrec.light_ngsr.biases import Biases, Residuals
 from sparkrec.light_ngsr.design import Scale
-from sparkrec.light_ngsr.offsets import Offsets, Residuals
 
 TRUSTEES_PER_USER = 200
 RATINGS_PER_TRUSTEE = 500
@@ -20,7 +20,7 @@ BATCH_USERS = 1024
 @dataclass(frozen=True)
 class Friends:
     trusts: csr_array  # [users, trustees]
-    # [trustees, items]: a rating less its author's offset, plus 1j, so one product sums and counts.
+    # [trustees, items]: a rating less its author's bias, plus 1j, so one product sums and counts.
     opinions: csr_array
 
     def on(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -41,12 +41,12 @@ class Friends:
         return found.real, found.imag
 
 
-def gather_friends(graph: Graph, scale: Scale, offsets: Offsets) -> Blocks[Friends]:
+def gather_friends(graph: Graph, scale: Scale, biases: Biases) -> Blocks[Friends]:
     """From version 0. A pair's own rating is not among its user's trustees', so nothing leaks."""
-    counts = offsets.item_counts[:, 0]
+    counts = biases.item_counts[:, 0]
 
     def opinions(block: UserBlock, own: Residuals) -> csr_array:
-        values = scale.standardise(block.ratings) - own.user_offsets[block.raters, 0] + 1j
+        values = scale.standardise(block.ratings) - own.user_biases[block.raters, 0] + 1j
         everything = block.matrix(values.astype(np.complex64))
         return prune(everything, RATINGS_PER_TRUSTEE, counts[everything.indices])
 
@@ -55,5 +55,5 @@ def gather_friends(graph: Graph, scale: Scale, offsets: Offsets) -> Blocks[Frien
         priority = uniform(block.trustee_hashes, 5)[trusts.indices]
         return Friends(prune(trusts, TRUSTEES_PER_USER, priority), theirs)
 
-    own = graph.blocks.map(opinions, offsets.residuals)
+    own = graph.blocks.map(opinions, biases.residuals)
     return graph.blocks.map(listen, graph.from_trustees(own))

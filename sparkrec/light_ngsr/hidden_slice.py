@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparkrec.graph.ids import uniform
 from sparkrec.graph.user_blocks import Graph, UserBlock
+from sparkrec.kernels.ids import uniform
 
 HIDDEN_SHARE = 0.2
 RECENT_SHARE = 0.05  # "trending" halves a like's weight over the time that this share took

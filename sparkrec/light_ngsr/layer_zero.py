@@ -4,19 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sparkrec.graph.blocks import Blocks
+from sparkrec.blocks.interface import Blocks
 from sparkrec.graph.propagation import propagate
 from sparkrec.graph.user_blocks import Graph, UserBlock
+from sparkrec.light_ngsr.biases import Biases, Residuals
 from sparkrec.light_ngsr.design import Scale
-from sparkrec.light_ngsr.offsets import Offsets, Residuals
 
 BINS = 5
 SMOOTHING = 3
-OFFSET = 0  # the column of a node's features that holds its offset
+BIAS = 0  # the column of a node's features that holds its bias
 
 
 def node_features(
-    graph: Graph, scale: Scale, offsets: Offsets, layers: int
+    graph: Graph, scale: Scale, biases: Biases, layers: int
 ) -> tuple[Blocks[np.ndarray], np.ndarray]:
     """float32[nodes, versions, features] for users and for items: layer 0, then the layer mean."""
 
@@ -25,19 +25,19 @@ def node_features(
         columns = [own.values**2, *(bins == number for number in range(BINS))]
         return np.stack([add_up(column * own.included) for column in columns], axis=2)
 
-    (item_sums,) = graph.blocks.sum(lambda b, own: [sums(b, own, b.sum_by_item)], offsets.residuals)
-    typical = item_sums.sum(axis=0) / offsets.item_counts.sum(axis=0).clip(1)[:, None]
+    (item_sums,) = graph.blocks.sum(lambda b, own: [sums(b, own, b.sum_by_item)], biases.residuals)
+    typical = item_sums.sum(axis=0) / biases.item_counts.sum(axis=0).clip(1)[:, None]
 
-    def describe(offset: np.ndarray, counts: np.ndarray, summed: np.ndarray) -> np.ndarray:
+    def describe(bias: np.ndarray, counts: np.ndarray, summed: np.ndarray) -> np.ndarray:
         """Centred, so that a node with no ratings is all zeros and passes nothing on."""
         counts = counts[:, :, None]
         unusual = (summed - counts * typical) / (counts + SMOOTHING)
-        return np.concatenate([offset[:, :, None], np.log1p(counts), unusual], axis=2)
+        return np.concatenate([bias[:, :, None], np.log1p(counts), unusual], axis=2)
 
-    items = describe(offsets.items, offsets.item_counts, item_sums)
+    items = describe(biases.items, biases.item_counts, item_sums)
     users = graph.blocks.map(
-        lambda b, own: describe(own.user_offsets, own.user_counts, sums(b, own, b.sum_by_user)),
-        offsets.residuals,
+        lambda b, own: describe(own.user_biases, own.user_counts, sums(b, own, b.sum_by_user)),
+        biases.residuals,
     )
     # Columns propagate independently, so all versions go side by side, users' apart from items'.
     user_means, item_means = propagate(

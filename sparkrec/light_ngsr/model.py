@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 from pyspark.sql import DataFrame
 
-from sparkrec.graph.programs import Layout
+from sparkrec.blocks.layout import Layout
 from sparkrec.light_ngsr.design import Design
 from sparkrec.light_ngsr.edges import graph_stage, lay_out
 from sparkrec.light_ngsr.settings import Settings

@@ -1,4 +1,4 @@
-"""The `precomputed` mode: propagate once, then train only a head on what the offsets miss."""
+"""The `precomputed` mode: propagate once, then train only a head on what the biases miss."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.ids import scramble, uniform
-from sparkrec.graph.sparse import row_batches
+from sparkrec.blocks.interface import Blocks
 from sparkrec.graph.user_blocks import Graph, UserBlock
-from sparkrec.light_ngsr.agreement import Agreement
+from sparkrec.kernels.ids import scramble, uniform
+from sparkrec.kernels.sparse import row_batches
+from sparkrec.light_ngsr.biases import Biases
 from sparkrec.light_ngsr.design import Scale
+from sparkrec.light_ngsr.factors import Factors
 from sparkrec.light_ngsr.friends import Friends, gather_friends
-from sparkrec.light_ngsr.layer_zero import OFFSET, node_features
-from sparkrec.light_ngsr.offsets import Offsets
+from sparkrec.light_ngsr.layer_zero import BIAS, node_features
 from sparkrec.runtime.threads import in_threads
 from sparkrec.training.loop import Schedule, Trainer, train
 from sparkrec.training.networks import Tower, weights_of
@@ -24,7 +24,7 @@ from sparkrec.training.shards import Shard
 FOLDS = 5
 ENOUGH_EXAMPLES = 1_500_000  # for so small a network
 HIDDEN = (64, 32, 16)
-STRONGEST = (4, 6, 18)  # the factorisation's two offsets, and its strongest 2, 4 and 16 directions
+STRONGEST = (4, 6, 18)  # the factorisation's two biases, and its strongest 2, 4 and 16 directions
 SCHEDULE = Schedule(epochs=30, patience=2, batch_size=4096, learning_rate=0.006, weight_decay=1e-5)
 
 
@@ -55,11 +55,11 @@ class Nodes:
 
 
 def describe_nodes(
-    graph: Graph, scale: Scale, offsets: Offsets, agreement: Agreement | None, layers: int
+    graph: Graph, scale: Scale, biases: Biases, agreement: Factors | None, layers: int
 ) -> tuple[Blocks[Nodes], Nodes]:
-    users, items = node_features(graph, scale, offsets, layers)
+    users, items = node_features(graph, scale, biases, layers)
     nothing = graph.blocks.map(lambda _: None)
-    friends = gather_friends(graph, scale, offsets)
+    friends = gather_friends(graph, scale, biases)
     user_nodes = users.map(Nodes, agreement.users if agreement else nothing, friends)
     return user_nodes, Nodes(items, agreement.items if agreement else None)
 
@@ -71,13 +71,13 @@ def pair_features(
     columns: np.ndarray,
     versions: np.ndarray | int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The head's inputs for each pair, and the offsets' own guess at its standardised rating."""
+    """The head's inputs for each pair, and the biases' own guess at its standardised rating."""
     own, its = users.features[rows, versions], items.features[columns, versions]
     assert users.friends is not None
     total, count = users.friends.on(rows, columns)
-    beyond_offset = total - count * its[:, OFFSET]
-    others = [beyond_offset / (count + 1), beyond_offset / (count + 5), np.log1p(count)]
-    guess = own[:, OFFSET] + its[:, OFFSET]
+    beyond_bias = total - count * its[:, BIAS]
+    others = [beyond_bias / (count + 1), beyond_bias / (count + 5), np.log1p(count)]
+    guess = own[:, BIAS] + its[:, BIAS]
     if users.agreement and items.agreement:
         products = np.empty((len(rows), items.agreement[0].shape[1]), np.float32)
         for version, (left, right) in enumerate(zip(users.agreement, items.agreement, strict=True)):
@@ -121,7 +121,7 @@ def fit_head(shard: Shard, trainer: Trainer, schedule: Schedule) -> dict[str, An
         head.standardise(
             shard.batch(sample[:: len(sample) // 20_000 + 1], head.device)["features"].float()
         )
-    # It starts as the offsets' guess, and stays so if training cannot improve on that.
+    # It starts as the biases' guess, and stays so if training cannot improve on that.
     torch.nn.init.zeros_(head.output.weight)
     torch.nn.init.zeros_(head.output.bias)
     history = train(head, shard, schedule, trainer)

@@ -18,15 +18,15 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from sparkrec.graph.blocks import Blocks
+from sparkrec.blocks.interface import Blocks
 from sparkrec.graph.propagation import propagate
-from sparkrec.graph.sparse import keep_entries
 from sparkrec.graph.user_blocks import Graph, UserBlock, build_graph
+from sparkrec.kernels.sparse import keep_entries
 from sparkrec.light_ngsr import end_to_end, precomputed
-from sparkrec.light_ngsr.agreement import Agreement, fit_agreement, is_worthwhile
+from sparkrec.light_ngsr.biases import Biases, fit_biases
 from sparkrec.light_ngsr.design import POOL_SIZES, Design
+from sparkrec.light_ngsr.factors import Factors, fit_factors, is_worthwhile
 from sparkrec.light_ngsr.hidden_slice import Timeline, hidden_slice, measure_timeline
-from sparkrec.light_ngsr.offsets import Offsets, fit_offsets
 from sparkrec.light_ngsr.scale import measure_scale
 from sparkrec.light_ngsr.settings import Settings
 from sparkrec.light_ngsr.sources import build_sources
@@ -47,8 +47,8 @@ def for_training(tables: Tables, new_items: pa.Array, settings: Settings) -> Nam
     graph = build_graph(tables, new_items, settings.seed)
     scale, timeline = measure_scale(graph, settings.ratings.scale), measure_timeline(graph)
     versions = graph.blocks.map(partial(precomputed.cross_fitted, ratings=graph.rating_count))
-    offsets = fit_offsets(graph, scale, versions)
-    rated_items = int(np.count_nonzero(offsets.item_counts[:, 0]))
+    biases = fit_biases(graph, scale, versions)
+    rated_items = int(np.count_nonzero(biases.item_counts[:, 0]))
     design = Design(
         seed=settings.seed,
         mode=settings.light_ngsr.mode,
@@ -57,10 +57,10 @@ def for_training(tables: Tables, new_items: pa.Array, settings: Settings) -> Nam
             settings.light_ngsr.taste_dimensions, graph.user_count, rated_items
         ),
         scale=scale,
-        agreement=scale.low < scale.high and is_worthwhile(graph, offsets, version=1),
+        agreement=scale.low < scale.high and is_worthwhile(graph, biases, version=1),
         half_life=timeline.half_life if timeline else None,
     )
-    agreement = fit_agreement(graph, offsets) if design.agreement else None
+    agreement = fit_factors(graph, biases) if design.agreement else None
     share = settings.training.validation_share
 
     def for_rater() -> Parts:
@@ -69,7 +69,7 @@ def for_training(tables: Tables, new_items: pa.Array, settings: Settings) -> Nam
                 lambda b: dealt(end_to_end.rating_examples(b, scale, share))
             )
             return {"examples": examples, "graph": graph.blocks.map(end_to_end.whole_graph)}
-        users, items = precomputed.describe_nodes(graph, scale, offsets, agreement, design.layers)
+        users, items = precomputed.describe_nodes(graph, scale, biases, agreement, design.layers)
         examples = graph.blocks.map(
             lambda block, own: dealt(precomputed.head_examples(block, own, items, scale, share)),
             users,
@@ -86,14 +86,14 @@ def for_training(tables: Tables, new_items: pa.Array, settings: Settings) -> Nam
 def for_serving(tables: Tables, new_items: pa.Array, design: Design) -> Named:
     """The same parts for a trained model, less what only training needs."""
     graph = build_graph(tables, new_items, design.seed)
-    offsets = _offsets_of(graph, design, graph.blocks.map(_everything))
-    agreement = fit_agreement(graph, offsets) if design.agreement else None
+    biases = _biases_of(graph, design, graph.blocks.map(_everything))
+    agreement = fit_factors(graph, biases) if design.agreement else None
 
     def for_rater() -> Parts:
         if design.mode == "end_to_end":
             return {}
         return _for_head(
-            *precomputed.describe_nodes(graph, design.scale, offsets, agreement, design.layers)
+            *precomputed.describe_nodes(graph, design.scale, biases, agreement, design.layers)
         )
 
     return _all_of(lambda: _for_lists(graph, design, measure_timeline(graph), agreement), for_rater)
@@ -131,7 +131,7 @@ def _for_head(users: Blocks[precomputed.Nodes], items: precomputed.Nodes) -> Par
 
 
 def _for_lists(
-    graph: Graph, design: Design, timeline: Timeline | None, agreement: Agreement | None
+    graph: Graph, design: Design, timeline: Timeline | None, agreement: Factors | None
 ) -> Parts:
     now = timeline.newest if timeline else 0
     items, users = build_sources(graph, design, graph.blocks.map(_everything), now, agreement)
@@ -146,9 +146,7 @@ def _for_lists(
 
 def ranker_lessons(graph: Graph, design: Design, timeline: Timeline | None) -> Blocks[np.ndarray]:
     visible = graph.blocks.map(lambda block: ~hidden_slice(block, timeline))
-    agreement = (
-        fit_agreement(graph, _offsets_of(graph, design, visible)) if design.agreement else None
-    )
+    agreement = fit_factors(graph, _biases_of(graph, design, visible)) if design.agreement else None
     items, users = build_sources(graph, design, visible, timeline.cut if timeline else 0, agreement)
 
     def hidden_likes(block: UserBlock, shown: np.ndarray) -> Any:
@@ -168,8 +166,8 @@ def ranker_lessons(graph: Graph, design: Design, timeline: Timeline | None) -> B
     return graph.blocks.map(of_block, users, wanted)
 
 
-def _offsets_of(graph: Graph, design: Design, included: Blocks[np.ndarray]) -> Offsets:
-    return fit_offsets(graph, design.scale, included.map(lambda keep: keep[:, None].astype("f4")))
+def _biases_of(graph: Graph, design: Design, included: Blocks[np.ndarray]) -> Biases:
+    return fit_biases(graph, design.scale, included.map(lambda keep: keep[:, None].astype("f4")))
 
 
 def _everything(block: UserBlock) -> np.ndarray:

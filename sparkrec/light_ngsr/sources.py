@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array
 
-from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.sparse import column_counts, keep_entries
+from sparkrec.blocks.interface import Blocks
 from sparkrec.graph.user_blocks import Graph, UserBlock
-from sparkrec.light_ngsr.agreement import Agreement
+from sparkrec.kernels.sparse import column_counts, keep_entries
 from sparkrec.light_ngsr.design import Design
-from sparkrec.light_ngsr.factorisation import USER_OFFSET
+from sparkrec.light_ngsr.factorisation import USER_BIAS
+from sparkrec.light_ngsr.factors import Factors
 from sparkrec.lists.candidates import ItemSide, UserSide, bundle
 from sparkrec.lists.sources import Built, Evidence
 from sparkrec.lists.sources.neighbours import build_neighbours
@@ -28,7 +28,7 @@ def build_sources(
     design: Design,
     visible: Blocks[np.ndarray],
     now: float,
-    agreement: Agreement | None,
+    agreement: Factors | None,
 ) -> tuple[ItemSide, Blocks[UserSide]]:
     """Nothing here may depend on a rating that is not `visible`, which version 0 of `agreement`
     was fitted to."""
@@ -67,7 +67,7 @@ def build_sources(
     if design.half_life:
         built.append(build_popularity(events(heat), TRENDING))
     if agreement:
-        about_items = np.s_[:, USER_OFFSET + 1 :]
+        about_items = np.s_[:, USER_BIAS + 1 :]
         opinion = Opinion(agreement.items[0][about_items])
         built.append(
             (

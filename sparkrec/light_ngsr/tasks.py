@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sparkrec.graph.sparse import row_batches
+from sparkrec.kernels.sparse import row_batches
 from sparkrec.light_ngsr import end_to_end, precomputed
 from sparkrec.light_ngsr.design import POOL_SIZES
 from sparkrec.light_ngsr.settings import Settings

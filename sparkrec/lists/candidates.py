@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from sparkrec.graph.blocks import Blocks
+from sparkrec.blocks.interface import Blocks
 from sparkrec.lists.scores import Batch
 from sparkrec.lists.sources import Built, Source
 

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
-from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.ids import uniform
-from sparkrec.graph.sparse import look_up, row_batches
+from sparkrec.blocks.interface import Blocks
+from sparkrec.kernels.ids import uniform
+from sparkrec.kernels.sparse import look_up, row_batches
 from sparkrec.lists.candidates import ItemSide, UserSide, gather
 from sparkrec.lists.orders import Blend
 from sparkrec.lists.ranker import DISCOUNT

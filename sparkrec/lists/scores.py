@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
-from sparkrec.graph.sparse import best_entries, entry_rows, look_up
+from sparkrec.kernels.sparse import best_entries, entry_rows, look_up
 from sparkrec.lists.shelf import Shelf
 
 TILE = 16

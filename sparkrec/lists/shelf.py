@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sparkrec.graph.sparse import keep_entries
+from sparkrec.kernels.sparse import keep_entries
 
 UNGROUPED = -1
 

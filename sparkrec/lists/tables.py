@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from sparkrec.graph.ids import Ids
-from sparkrec.graph.sparse import best_entries, row_batches
+from sparkrec.kernels.ids import Ids
+from sparkrec.kernels.sparse import best_entries, row_batches
 from sparkrec.lists.reasons import FILLER
 from sparkrec.lists.shelf import UNGROUPED, Shelf
 from sparkrec.lists.top_n import Lister, Rows

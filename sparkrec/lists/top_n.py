@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
-from sparkrec.graph.sparse import row_batches
+from sparkrec.kernels.sparse import row_batches
 from sparkrec.lists.candidates import ItemSide, UserSide, gather
 from sparkrec.lists.orders import Order
 from sparkrec.lists.reasons import main_sources, own_causes

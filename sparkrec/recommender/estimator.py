@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
-from sparkrec.graph.programs import Layout
+from sparkrec.blocks.layout import Layout
 from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.window import Window
 from sparkrec.lists.rules import Verdicts

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from pydantic import TypeAdapter
 from pyspark.sql import DataFrame, SparkSession
 
-from sparkrec.graph.programs import Layout, Served
+from sparkrec.blocks.layout import Layout, LazyTable
 from sparkrec.inputs.cleaning import strictly_typed
 from sparkrec.inputs.found import from_frame
 from sparkrec.inputs.selection import Selection
@@ -22,7 +22,7 @@ from sparkrec.recommender.settings import JobSettings
 from sparkrec.runtime.deferred import deferred
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.stages import Stages, Stored
-from sparkrec.runtime.storage import Location
+from sparkrec.runtime.storage import SparkPlace
 
 S = TypeVar("S", bound=JobSettings)
 
@@ -48,7 +48,7 @@ class Model(ABC, Generic[S]):
     @classmethod
     def load(cls, spark: SparkSession, path: str | PathLike[str]) -> Self:
         """`path` is a saved model, a run folder, or an output folder, meaning its published run."""
-        folder, index = saved.find(Location(spark, fspath(path)))
+        folder, index = saved.find(SparkPlace(spark, fspath(path)))
         if index["model"] != cls.SETTINGS.MODEL:
             raise InputError(f"{folder} is a {index['model']} model, not {cls.SETTINGS.MODEL}.")
         design: Any = TypeAdapter(cls.DESIGN).validate_python(index["design"])
@@ -57,7 +57,7 @@ class Model(ABC, Generic[S]):
         return cls(settings, Stages(), *loaded)
 
     def save(self, path: str | PathLike[str]) -> None:
-        folder = Location(self.history.spark, fspath(path))
+        folder = SparkPlace(self.history.spark, fspath(path))
         saved.save(folder, self.settings, self.history, self.learned, self._stages)
 
     def continued(
@@ -113,7 +113,7 @@ class Model(ABC, Generic[S]):
         more = self.OUTPUTS[table].more_columns if table in self.OUTPUTS else ""
         return self.history.with_id_types(SCHEMAS[table] + more)
 
-    def table(self, name: str, asked: DataFrame | None = None) -> Served:
+    def table(self, name: str, asked: DataFrame | None = None) -> LazyTable:
         """One of OUTPUTS. `asked` is the users or the pairs that it is wanted for."""
         wanted = self.OUTPUTS[name].parts
         tables = {} if asked is None else {ASKED_BY[name]: self._typed(ASKED_BY[name], asked)}

@@ -24,7 +24,7 @@ from sparkrec.runtime.formats import (
 )
 from sparkrec.runtime.session import side_by_side
 from sparkrec.runtime.stages import Stages
-from sparkrec.runtime.storage import Location
+from sparkrec.runtime.storage import SparkPlace
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Learned:
 
 
 def save(
-    folder: Location, settings: JobSettings, history: History, learned: Learned, stages: Stages
+    folder: SparkPlace, settings: JobSettings, history: History, learned: Learned, stages: Stages
 ) -> None:
     tables = {name: table for name, table in history.tables.items() if name in SAVED}
     # A job cleans its inputs straight into its run's model folder.
@@ -74,7 +74,7 @@ def save(
     (folder / MODEL_INDEX).write_json(index)  # last, so that a folder that has it is whole
 
 
-def find(folder: Location) -> tuple[Location, dict[str, Any]]:
+def find(folder: SparkPlace) -> tuple[SparkPlace, dict[str, Any]]:
     """The model in a model folder, a run folder or an output folder, and its index."""
     if run_id := published_id(folder):
         folder = folder / "runs" / run_id
@@ -85,7 +85,7 @@ def find(folder: Location) -> tuple[Location, dict[str, Any]]:
     return folder, check_format((folder / MODEL_INDEX).read_json(), folder)
 
 
-def load_history(folder: Location, index: dict[str, Any], settings: JobSettings) -> History:
+def load_history(folder: SparkPlace, index: dict[str, Any], settings: JobSettings) -> History:
     _check_present(folder, index["tables"])
     tables = {}
     for name, table in index["tables"].items():
@@ -99,7 +99,7 @@ def load_history(folder: Location, index: dict[str, Any], settings: JobSettings)
     return History(tables)
 
 
-def load(folder: Location, index: dict[str, Any], design: Any) -> Learned:
+def load(folder: SparkPlace, index: dict[str, Any], design: Any) -> Learned:
     files = {name: f"{name}.safetensors" for name in design.networks}
     _check_present(folder, [*design.learned_tables, *files.values()])
     return Learned(
@@ -111,6 +111,6 @@ def load(folder: Location, index: dict[str, Any], design: Any) -> Learned:
     )
 
 
-def _check_present(folder: Location, names: Iterable[str]) -> None:
+def _check_present(folder: SparkPlace, names: Iterable[str]) -> None:
     if missing := set(names) - set(folder.names()):
         raise InputError(f"The model in {folder} is incomplete: it has no {min(missing)}.")

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from sparkrec.graph.ids import Ids
+from sparkrec.kernels.ids import Ids
 from sparkrec.lists import tables
 from sparkrec.lists.candidates import ItemSide, UserSide
 from sparkrec.lists.orders import Blend, Learned, Order, first_source

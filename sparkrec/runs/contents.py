@@ -8,7 +8,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from sparkrec import __version__
-from sparkrec.graph.programs import Served
+from sparkrec.blocks.layout import LazyTable
 from sparkrec.inputs.cleaning import REJECTED_SCHEMA
 from sparkrec.recommender.history import History
 from sparkrec.recommender.model import Model
@@ -20,7 +20,7 @@ from sparkrec.runs.tables import write_table
 from sparkrec.runtime.formats import FORMAT_VERSION, MODEL_FOLDER
 from sparkrec.runtime.session import side_by_side
 from sparkrec.runtime.stages import Stages
-from sparkrec.runtime.storage import Location
+from sparkrec.runtime.storage import SparkPlace
 
 TIMES = ("oldest", "newest", "newest_read", "steady_until", "usual_gap", "by_day")
 
@@ -32,10 +32,10 @@ class Contents:
     people: list[Person]
 
 
-def write_contents(model: Model, run: Run[Location], stages: Stages) -> Contents:
+def write_contents(model: Model, run: Run[SparkPlace], stages: Stages) -> Contents:
     history = model.history
     model.stored()
-    tables: dict[str, Served | DataFrame | str] = {}
+    tables: dict[str, LazyTable | DataFrame | str] = {}
     with stages.progress.stage("make lists"):
         for name in SCHEMAS:
             asked = history.frame(ASKED_BY.get(name, ""))
@@ -50,7 +50,10 @@ def write_contents(model: Model, run: Run[Location], stages: Stages) -> Contents
 
 
 def write_tables(
-    model: Model, run: Run[Location], stages: Stages, tables: dict[str, Served | DataFrame | str]
+    model: Model,
+    run: Run[SparkPlace],
+    stages: Stages,
+    tables: dict[str, LazyTable | DataFrame | str],
 ) -> dict[str, int]:
     """And the model. Returns the tables' numbers of rows."""
     stages.confirm()
@@ -61,7 +64,7 @@ def write_tables(
 
 
 def inspect_contents(
-    model: Model, run: Run[Location], rows: dict[str, int], users: int, items: int
+    model: Model, run: Run[SparkPlace], rows: dict[str, int], users: int, items: int
 ) -> Contents:
     lists, most_listed = inspection.measure_lists(run, model, users, items)
     causes = inspection.count_causes(run) if rows["rejected"] else []

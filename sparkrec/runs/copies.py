@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from pyspark.sql import DataFrame
 
-from sparkrec.graph.programs import Served
+from sparkrec.blocks.layout import LazyTable
 from sparkrec.inputs.forgetting import Forgetting
 from sparkrec.inputs.forgotten import Forgotten
 from sparkrec.inputs.selection import Selection
@@ -14,17 +14,17 @@ from sparkrec.runs.folder import REPORT, TABLES, Manifest, Run
 from sparkrec.runs.head import with_training
 from sparkrec.runs.request import ESTIMATORS
 from sparkrec.runtime.stages import Stages
-from sparkrec.runtime.storage import Location
+from sparkrec.runtime.storage import SparkPlace
 
 
 def copy_without(
-    run: Run[Location], copy: Run[Location], users: Forgotten, stages: Stages
+    run: Run[SparkPlace], copy: Run[SparkPlace], users: Forgotten, stages: Stages
 ) -> Manifest:
     """Everyone else's lists stay exactly as they were. Returns the copy's manifest."""
     original, forgetting = with_training(run) or {}, Forgetting.of(users)
     saved = ESTIMATORS[original["model"]].MODEL.load(run.output.spark, run.folder.uri)
     model = saved.continued({}, saved.settings, stages, Selection(forgetting=forgetting))
-    tables: dict[str, Served | DataFrame | str] = {}
+    tables: dict[str, LazyTable | DataFrame | str] = {}
     for name in TABLES:
         rows = (run.folder / name).read_table().drop("run_id")
         tables[name] = (

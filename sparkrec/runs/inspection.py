@@ -9,13 +9,13 @@ from pyspark.sql import functions as F
 from sparkrec.recommender.model import Model
 from sparkrec.report.people import Person, describe_person
 from sparkrec.runs.folder import Run
-from sparkrec.runtime.storage import Location
+from sparkrec.runtime.storage import SparkPlace
 
 EXAMPLES, NEIGHBOURS_SHOWN = 3, 5
 
 
 def measure_lists(
-    run: Run[Location], model: Model, users: int, catalogue: int
+    run: Run[SparkPlace], model: Model, users: int, catalogue: int
 ) -> tuple[dict[str, Any], list]:
     """Figures for the manifest, and the items that are listed most. `users` were to get a list."""
     full = F.count_if(F.col("rank") == model.settings.lists.size).alias("full")
@@ -37,12 +37,12 @@ def measure_lists(
     return figures, [item for item, _ in items.most_common(EXAMPLES)]
 
 
-def count_causes(run: Run[Location]) -> list[dict[str, Any]]:
+def count_causes(run: Run[SparkPlace]) -> list[dict[str, Any]]:
     causes = (run.folder / "rejected").read_table().groupBy("source", "cause").count()
     return [row.asDict() for row in causes.orderBy(F.desc("count"), "source", "cause").head(20)]
 
 
-def similar_examples(run: Run[Location], model: Model, items: list) -> dict[str, list[str]]:
+def similar_examples(run: Run[SparkPlace], model: Model, items: list) -> dict[str, list[str]]:
     near = F.col("item_id").isin(items) & (F.col("rank") <= NEIGHBOURS_SHOWN)
     rows = _table(run, model, "similar_items").where(near).collect()
     titles = _titles(model, [*items, *(row.similar_item_id for row in rows)])
@@ -53,7 +53,7 @@ def similar_examples(run: Run[Location], model: Model, items: list) -> dict[str,
     return examples
 
 
-def sample_people(run: Run[Location], model: Model) -> list[Person]:
+def sample_people(run: Run[SparkPlace], model: Model) -> list[Person]:
     count = model.settings.report.sample_users
     if not count:
         return []
@@ -76,7 +76,7 @@ def sample_people(run: Run[Location], model: Model) -> list[Person]:
     ]
 
 
-def _table(run: Run[Location], model: Model, name: str) -> DataFrame:
+def _table(run: Run[SparkPlace], model: Model, name: str) -> DataFrame:
     return (run.folder / name).read_table(model.schema(name))
 
 

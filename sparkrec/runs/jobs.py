@@ -20,12 +20,12 @@ from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.metastore import wait_for_metastore
 from sparkrec.runtime.progress import Progress
 from sparkrec.runtime.stages import Stages
-from sparkrec.runtime.storage import Location
+from sparkrec.runtime.storage import SparkPlace
 
 
 @dataclass(frozen=True)
 class Outcome:
-    run: Run[Location]
+    run: Run[SparkPlace]
     manifest: Manifest | None  # None if the job was asked to stop early
 
 
@@ -37,7 +37,7 @@ def train(
 
 
 def recommend(spark: SparkSession, request: Request, progress: Progress, path: str) -> Outcome:
-    model, output = Location(spark, path), Location(spark, request.output)
+    model, output = SparkPlace(spark, path), SparkPlace(spark, request.output)
     model.check_reachable("--model")
     output.check_reachable("--output")
     folder, index = saved.find(model)
@@ -53,9 +53,9 @@ def _carry_out(
     request: Request,
     progress: Progress,
     origin: Origin,
-    make_work: Callable[[Run[Location], Request, Origin, Stages], SparkWork],
+    make_work: Callable[[Run[SparkPlace], Request, Origin, Stages], SparkWork],
 ) -> Outcome:
-    output, named = Location(spark, request.output), request.run_id
+    output, named = SparkPlace(spark, request.output), request.run_id
     run = Run.new(output, origin.started_at) if named is None else Run.named(output, named)
     output.check_reachable("--output")
     if request.needs_catalog:

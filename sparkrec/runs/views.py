@@ -9,12 +9,12 @@ from sparkrec.recommender.outputs import SCHEMAS
 from sparkrec.runs.folder import VIEWS, Run, viewed_runs
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.formats import published_id
-from sparkrec.runtime.storage import Location, literal_glob
+from sparkrec.runtime.storage import SparkPlace, literal_glob
 
 OWNER = "sparkrec.output"
 
 
-def check_views(output: Location, name: str) -> None:
+def check_views(output: SparkPlace, name: str) -> None:
     """Before the work, as we replace nothing that is not a view of this output."""
     if not re.fullmatch(r"\w+(\.\w+){1,2}", name, re.ASCII):
         raise InputError(f"--table is {name}. Write it as DB.NAME, in letters, digits and _.")
@@ -27,7 +27,7 @@ def check_views(output: Location, name: str) -> None:
                 )
 
 
-def point_views(output: Location, name: str) -> None:
+def point_views(output: SparkPlace, name: str) -> None:
     """Under the output's lock. ALTER VIEW swaps in one step; CREATE OR REPLACE would drop first."""
     spark = output.spark
     spark.sql(f"CREATE DATABASE IF NOT EXISTS {_quoted(name.rpartition('.')[0])}")
@@ -50,7 +50,7 @@ def _exists(spark: SparkSession, view: str) -> bool:
     return spark.catalog.tableExists(_quoted(view))
 
 
-def _mark(output: Location) -> str:
+def _mark(output: SparkPlace) -> str:
     return hashlib.sha256(output.qualified.encode()).hexdigest()[:16]
 
 

@@ -28,7 +28,7 @@ from sparkrec.runs.ordering import Basis, Origin
 from sparkrec.runs.request import ESTIMATORS, Request, read_inputs
 from sparkrec.runtime.formats import MODEL_FOLDER
 from sparkrec.runtime.stages import Stages, fingerprint
-from sparkrec.runtime.storage import Location
+from sparkrec.runtime.storage import SparkPlace
 from sparkrec.training.launch import check_workers
 
 
@@ -41,7 +41,7 @@ class SparkWork(ABC):
     contents: Contents
 
     def __init__(
-        self, kind: str, run: Run[Location], request: Request, origin: Origin, stages: Stages
+        self, kind: str, run: Run[SparkPlace], request: Request, origin: Origin, stages: Stages
     ) -> None:
         self.kind, self.run, self.request, self.origin = kind, run, request, origin
         self.stages, self.spark = stages, run.output.spark
@@ -180,10 +180,10 @@ class Training(SparkWork):
 
 class Refresh(SparkWork):
     JOB = "recommend"
-    parent: Run[Location] | None  # if the model lies in a run, of this output or another
+    parent: Run[SparkPlace] | None  # if the model lies in a run, of this output or another
     parent_model: Model
 
-    def __init__(self, kind: str, folder: Location, *job: Any) -> None:
+    def __init__(self, kind: str, folder: SparkPlace, *job: Any) -> None:
         super().__init__(kind, *job)
         self.folder = folder  # of the model, when the job began
 
@@ -220,7 +220,7 @@ class Refresh(SparkWork):
             self.model = self.model.on(history, self.model.settings, self.stages)
         self._describe_refresh(self.about["fingerprint"], head.forgotten)
 
-    def _load(self, folder: Location) -> None:
+    def _load(self, folder: SparkPlace) -> None:
         self.parent_model = model = ESTIMATORS[self.kind].MODEL.load(self.spark, folder.uri)
         self._read(model.settings_with(self.request.changes), model.history.id_types)
 
@@ -249,6 +249,6 @@ class Refresh(SparkWork):
         return parent["trained"]
 
 
-def _run_around(model: Location) -> Run[Location] | None:
+def _run_around(model: SparkPlace) -> Run[SparkPlace] | None:
     found = re.fullmatch(rf"(.+)/runs/([^/]+)/{MODEL_FOLDER}", model.qualified)
-    return Run(Location(model.spark, found[1]), found[2]) if found else None
+    return Run(SparkPlace(model.spark, found[1]), found[2]) if found else None

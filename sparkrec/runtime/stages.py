@@ -14,7 +14,7 @@ from sparkrec import __version__
 from sparkrec.runtime import parts
 from sparkrec.runtime.formats import SCRATCH, STAGE_SUMMARY
 from sparkrec.runtime.progress import Progress
-from sparkrec.runtime.storage import Location
+from sparkrec.runtime.storage import SparkPlace
 
 # Small row groups bound the memory of writers and readers, and let readers skip other parts.
 PARTS_OPTIONS = {
@@ -57,7 +57,7 @@ class Stages:
 
     def __init__(
         self,
-        folder: Location | None = None,
+        folder: SparkPlace | None = None,
         progress: Progress | None = None,
         confirm: Callable[[], None] = lambda: None,
     ) -> None:

@@ -31,17 +31,17 @@ def literal_glob(uri: str) -> str:
 
 
 @dataclass(frozen=True)
-class Location(Place):
+class SparkPlace(Place):
     spark: SparkSession
     uri: str
 
     @staticmethod
-    def from_url(spark: SparkSession, url: str) -> "Location":
+    def from_url(spark: SparkSession, url: str) -> "SparkPlace":
         """Spark lists files as URLs, with %20 for a space."""
-        return Location(spark, unquote(url))
+        return SparkPlace(spark, unquote(url))
 
-    def __truediv__(self, name: str) -> "Location":
-        return Location(self.spark, f"{self.uri.rstrip('/')}/{name}")
+    def __truediv__(self, name: str) -> "SparkPlace":
+        return SparkPlace(self.spark, f"{self.uri.rstrip('/')}/{name}")
 
     def __str__(self) -> str:
         return without_credentials(self.uri)
@@ -94,7 +94,7 @@ class Location(Place):
         """With its scheme, and absolute."""
         return self._filesystem.makeQualified(self._path).toString()
 
-    def is_same(self, other: "Location") -> bool:
+    def is_same(self, other: "SparkPlace") -> bool:
         return self.qualified == other.qualified
 
     def delete(self) -> None:
@@ -168,7 +168,7 @@ class Location(Place):
     @property
     def _in_folder(self) -> tuple["_Folder", str]:
         folder, _, name = self.uri.rpartition("/")
-        return _Folder(Location(self.spark, f"{folder}/")), name
+        return _Folder(SparkPlace(self.spark, f"{folder}/")), name
 
     @staticmethod
     def _read(stream: Any, size: int) -> bytes:
@@ -201,7 +201,7 @@ class Location(Place):
 class _Folder:
     """Hadoop's own operations, as `renames` takes them."""
 
-    location: Location
+    location: SparkPlace
 
     def has(self, name: str) -> bool:
         return (self.location / name).exists()

@@ -12,13 +12,13 @@ from typing import Any
 import psutil
 import torch
 
-from sparkrec.training.teams import Team, TeamBroken
+from sparkrec.training.process_groups import GroupBroken, ProcessGroup
 
 TIMEOUT = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
-class Seat:
+class Worker:
     """A worker's place among the others."""
 
     rank: int
@@ -65,27 +65,29 @@ class _Collective:
         try:
             operation(buffer)
         except RuntimeError as error:
-            raise TeamBroken(str(error)) from error
+            raise GroupBroken(str(error)) from error
         return tensor if buffer is tensor else tensor.copy_(buffer)
 
 
 @contextmanager
-def horovod_team(seat: Seat) -> Iterator[Team]:
+def horovod_group(worker: Worker) -> Iterator[ProcessGroup]:
     import horovod.torch as hvd
     from horovod.runner.common.util.hosts import HostInfo, get_host_assignments
     from horovod.runner.http.http_server import RendezvousHandler, RendezvousHTTPServer
 
-    machines = [HostInfo(host, seat.hosts.count(host)) for host in dict.fromkeys(seat.hosts)]
-    slots = get_host_assignments(machines, len(seat.hosts))
+    machines = [HostInfo(host, worker.hosts.count(host)) for host in dict.fromkeys(worker.hosts)]
+    slots = get_host_assignments(machines, len(worker.hosts))
     slot = next(
-        s for s in slots if (s.hostname, s.local_rank) == (seat.hosts[seat.rank], seat.local_rank)
+        s
+        for s in slots
+        if (s.hostname, s.local_rank) == (worker.hosts[worker.rank], worker.local_rank)
     )
     server = None
-    if seat.rank == 0:
-        server = RendezvousHTTPServer((seat.address, 0), RendezvousHandler, verbose=0)
+    if worker.rank == 0:
+        server = RendezvousHTTPServer((worker.address, 0), RendezvousHandler, verbose=0)
         server.init(slots)
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-    host, port = seat.meeting_point(server.server_address[1] if server else 0)
+    host, port = worker.meeting_point(server.server_address[1] if server else 0)
     places = ("hostname", "rank", "size", "local_rank", "local_size", "cross_rank", "cross_size")
     os.environ.update({f"HOROVOD_{name.upper()}": str(getattr(slot, name)) for name in places})
     os.environ.update(
@@ -93,13 +95,13 @@ def horovod_team(seat: Seat) -> Iterator[Team]:
         HOROVOD_CPU_OPERATIONS="gloo",
         HOROVOD_GLOO_RENDEZVOUS_ADDR=host,
         HOROVOD_GLOO_RENDEZVOUS_PORT=str(port),
-        HOROVOD_GLOO_IFACE=seat.interface(),
+        HOROVOD_GLOO_IFACE=worker.interface(),
         HOROVOD_GLOO_TIMEOUT_SECONDS=str(TIMEOUT.seconds),
     )
     try:
         hvd.init()
         yield _Collective(
-            rank=seat.rank,
+            rank=worker.rank,
             size=slot.size,
             add=lambda tensor: hvd.allreduce_(
                 tensor, op=hvd.Sum, name=f"sum{tensor.dtype}{tensor.numel()}"
@@ -115,34 +117,34 @@ def horovod_team(seat: Seat) -> Iterator[Team]:
 
 
 @contextmanager
-def torch_team(seat: Seat) -> Iterator[Team]:
+def torch_group(worker: Worker) -> Iterator[ProcessGroup]:
     import torch.distributed as dist
 
     # Left to itself, the store would listen on every interface.
-    listener = socket.create_server((seat.address, 0)) if seat.rank == 0 else None
-    host, port = seat.meeting_point(listener.getsockname()[1] if listener else 0)
-    size, handle = len(seat.hosts), listener.detach() if listener else None
-    store = dist.TCPStore(host, port, size, seat.rank == 0, TIMEOUT, master_listen_fd=handle)
-    if seat.interface():
-        os.environ.setdefault("GLOO_SOCKET_IFNAME", seat.interface())
-    on_gpus = seat.device.type == "cuda"
+    listener = socket.create_server((worker.address, 0)) if worker.rank == 0 else None
+    host, port = worker.meeting_point(listener.getsockname()[1] if listener else 0)
+    size, handle = len(worker.hosts), listener.detach() if listener else None
+    store = dist.TCPStore(host, port, size, worker.rank == 0, TIMEOUT, master_listen_fd=handle)
+    if worker.interface():
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", worker.interface())
+    on_gpus = worker.device.type == "cuda"
     # NCCL refuses two workers on one GPU.
     own_gpus = (
-        on_gpus and len(set(seat.share(str(torch.cuda.get_device_properties().uuid)))) == size
+        on_gpus and len(set(worker.share(str(torch.cuda.get_device_properties().uuid)))) == size
     )
     dist.init_process_group(
         "nccl" if own_gpus else "gloo",
         store=store,
-        rank=seat.rank,
+        rank=worker.rank,
         world_size=size,
         timeout=TIMEOUT,
     )
     try:
         yield _Collective(
-            seat.rank, size, dist.all_reduce, lambda t: dist.broadcast(t, 0), own_gpus
+            worker.rank, size, dist.all_reduce, lambda t: dist.broadcast(t, 0), own_gpus
         )
     finally:
         dist.destroy_process_group()
 
 
-BACKENDS = {"horovod": horovod_team, "torch": torch_team}
+BACKENDS = {"horovod": horovod_group, "torch": torch_group}

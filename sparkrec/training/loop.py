@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch.optim.adam import adam
 
+from sparkrec.training.process_groups import Alone, ProcessGroup
 from sparkrec.training.shards import Shard
-from sparkrec.training.teams import Alone, Team
 
 FEWEST_STEPS = 40  # an epoch's; small data gets smaller batches
 MOST_STEPS = 1000  # an epoch's; large data is validated before a whole pass is done
@@ -31,7 +31,7 @@ class Schedule:
 class Trainer:
     """One worker's surroundings."""
 
-    team: Team = field(default_factory=Alone)
+    group: ProcessGroup = field(default_factory=Alone)
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     seed: int = 0
     report: Callable[[str], None] = lambda text: None
@@ -40,10 +40,10 @@ class Trainer:
 def train(model: Any, shard: Shard, schedule: Schedule, trainer: Trainer) -> list[float]:
     """Leave `model` with its best weights, and return the validation loss before and after each
     epoch. `model` is a module whose `losses(batch)` gives one loss for each record."""
-    team, device = trainer.team, trainer.device
+    group, device = trainer.group, trainer.device
     model.to(device)
     for tensor in model.state_dict().values():
-        team.broadcast(tensor)
+        group.broadcast(tensor)
     optimiser = _Adam(model, schedule)
     total, per_pass, batches = deal_batches(shard, schedule.batch_size, trainer)
     steps = min(per_pass, MOST_STEPS)
@@ -54,7 +54,7 @@ def train(model: Any, shard: Shard, schedule: Schedule, trainer: Trainer) -> lis
         for positions in islice(batches, steps):
             if len(positions):
                 (model.losses(shard.batch(positions, device)).sum() * per_pass / total).backward()
-            optimiser.step(team)
+            optimiser.step(group)
             average.lerp_(optimiser.weights, min(1.0, 4 / steps))
         current = optimiser.weights.clone()
         optimiser.weights.copy_(average)
@@ -80,9 +80,9 @@ def deal_batches(
 
     Every worker takes the same number of steps, with its share of each batch, however small.
     """
-    total = int(trainer.team.sum(torch.tensor([len(shard.training)], device=trainer.device)))
+    total = int(trainer.group.sum(torch.tensor([len(shard.training)], device=trainer.device)))
     steps = max(math.ceil(total / size), min(FEWEST_STEPS, total), 1)
-    random = np.random.default_rng([trainer.seed, trainer.team.rank])
+    random = np.random.default_rng([trainer.seed, trainer.group.rank])
     passes = (np.array_split(random.permutation(shard.training), steps) for _ in count())
     return total, steps, chain.from_iterable(passes)
 
@@ -95,7 +95,7 @@ def _validation_loss(model: Any, shard: Shard, schedule: Schedule, trainer: Trai
         for start in range(0, len(shard.validation), size):
             batch = shard.batch(shard.validation[start : start + size], trainer.device)
             totals[0] += model.losses(batch).sum()
-    loss, records = trainer.team.sum(totals).tolist()
+    loss, records = trainer.group.sum(totals).tolist()
     return loss / max(records, 1)
 
 
@@ -114,10 +114,10 @@ class _Adam:
         for parameter, weights, gradient in views:
             parameter.data, parameter.grad = weights.view_as(parameter), gradient.view_as(parameter)
 
-    def step(self, team: Team) -> None:
+    def step(self, group: ProcessGroup) -> None:
         adam(
             params=[self.weights],
-            grads=[team.sum(self._gradient)],
+            grads=[group.sum(self._gradient)],
             exp_avgs=[self._mean],
             exp_avg_sqs=[self._square],
             max_exp_avg_sqs=[],

@@ -12,12 +12,12 @@ import torch
 from pyspark import BarrierTaskContext
 
 from sparkrec.runtime import parts
-from sparkrec.training.backends import BACKENDS, Seat
+from sparkrec.training.backends import BACKENDS, Worker
 from sparkrec.training.devices import task_device
 from sparkrec.training.loop import Trainer
+from sparkrec.training.process_groups import Alone, GroupBroken, ProcessGroup
 from sparkrec.training.settings import TrainingSettings
 from sparkrec.training.shards import Shard
-from sparkrec.training.teams import Alone, Team, TeamBroken
 
 Fit = Callable[[Shard, Trainer, dict[str, Any]], dict[str, Any]]
 
@@ -35,22 +35,22 @@ def work(
     """The first worker yields the parts that `fit` returns; one of them is the summary."""
     shard, others = _receive(batches, examples)
     alone = nullcontext((Alone(), task_device(settings.device)))
-    joining = barrier_team(settings.backend, settings.device, one_machine)
+    joining = barrier_group(settings.backend, settings.device, one_machine)
     torch.manual_seed(seed)
     torch.set_num_threads(threads)
     try:
-        with alone if settings.workers == 1 else joining as (team, device):
-            trainer = Trainer(team, device, seed, report if team.rank == 0 else lambda text: None)
+        with alone if settings.workers == 1 else joining as (group, device):
+            trainer = Trainer(group, device, seed, report if group.rank == 0 else lambda text: None)
             results = fit(shard, trainer, others)
-            digests = _compare(team, results, device)
-    except TeamBroken:
+            digests = _compare(group, results, device)
+    except GroupBroken:
         time.sleep(30)  # Spark reports the first failure, which should be the one that caused this
         raise
     finally:
         torch.set_num_threads(1)
     results[parts.SUMMARY] |= {"device": device.type, "weight_digests": digests}
-    results[parts.SUMMARY]["validation_rows"] = len(shard.validation) * team.size
-    if team.rank == 0:
+    results[parts.SUMMARY]["validation_rows"] = len(shard.validation) * group.size
+    if group.rank == 0:
         for name, value in results.items():
             yield from parts.as_batches(parts.cut(name, parts.SHARED, value))
 
@@ -69,9 +69,9 @@ def _receive(batches: Iterable[pa.RecordBatch], examples: str) -> tuple[Shard, d
 
 
 @contextmanager
-def barrier_team(
+def barrier_group(
     backend: str, wanted: str, one_machine: bool
-) -> Iterator[tuple[Team, torch.device]]:
+) -> Iterator[tuple[ProcessGroup, torch.device]]:
     """The tasks of this barrier stage, and this one's device."""
     context = BarrierTaskContext.get()
     rank = context.partitionId()
@@ -79,14 +79,14 @@ def barrier_team(
     if one_machine:  # Spark names its local executor by the machine's outward address
         hosts = ["127.0.0.1"] * len(hosts)
     device = task_device(wanted, hosts[:rank].count(hosts[rank]))
-    with BACKENDS[backend](Seat(rank, hosts, device, context.allGather)) as team:
-        yield team, device
+    with BACKENDS[backend](Worker(rank, hosts, device, context.allGather)) as group:
+        yield group, device
 
 
-def _compare(team: Team, results: dict[str, Any], device: torch.device) -> list[str]:
+def _compare(group: ProcessGroup, results: dict[str, Any], device: torch.device) -> list[str]:
     """A digest of each worker's final weights. They are equal unless the workers drifted apart."""
     arrays = [*results[parts.SUMMARY].get("weights", {}).values(), *results.values()]
     digest = hashlib.sha256(b"".join(a.tobytes() for a in arrays if isinstance(a, np.ndarray)))
-    digests = torch.zeros(team.size, dtype=torch.int64, device=device)
-    digests[team.rank] = int.from_bytes(digest.digest()[:6])
-    return [f"{number:012x}" for number in team.sum(digests).tolist()]
+    digests = torch.zeros(group.size, dtype=torch.int64, device=device)
+    digests[group.rank] = int.from_bytes(digest.digest()[:6])
+    return [f"{number:012x}" for number in group.sum(digests).tolist()]

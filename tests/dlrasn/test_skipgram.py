@@ -9,9 +9,9 @@ from torch.nn.functional import logsigmoid
 
 from sparkrec.dlrasn import skipgram
 from sparkrec.dlrasn.examples import passages
-from sparkrec.dlrasn.negatives import Bands, read_filters
+from sparkrec.dlrasn.negatives import NegativeSampler, read_filters
 from sparkrec.dlrasn.settings import ModelSettings, NegativeSettings
-from sparkrec.graph.directions import unit_rows
+from sparkrec.kernels.linear_algebra import unit_rows
 from sparkrec.training.loop import Trainer
 from sparkrec.training.shards import Shard
 from tests.support import local_stream
@@ -64,7 +64,7 @@ def test_vectors_stay_small_at_any_batch_size_even_with_a_blockbuster(batch_size
 
 @given(uses=st.integers(1, 5000), size=st.floats(1e-3, 1e12))
 def test_one_step_moves_a_row_by_at_most_the_learning_rate(uses, size):
-    rows = skipgram.Rows(torch.zeros(2, 4))
+    rows = skipgram.Embeddings(torch.zeros(2, 4))
     rows.step(torch.zeros(uses, dtype=torch.long), torch.full((uses, 4), size), rate=0.5)
     assert rows.vectors[0].square().mean().sqrt() <= 0.501
     assert not rows.vectors[1].any()
@@ -116,7 +116,7 @@ def test_passages_hold_every_pair_of_neighbours_exactly_once(lengths, window):
 
 
 def draw(views, filters):
-    bands = Bands.of(views, NegativeSettings(), CPU)
+    bands = NegativeSampler.of(views, NegativeSettings(), CPU)
     items, usable = bands.draw(torch.from_numpy(filters), torch.Generator().manual_seed(0))
     return items.numpy(), usable.numpy()
 

@@ -70,7 +70,7 @@ def test_any_graph_in_any_number_of_blocks_propagates_as_the_equations_say(
 
 @pytest.mark.parametrize("blocks", [1, 3])
 def test_graphframes_weights_propagated_in_spark_match_the_equations(spark, blocks):
-    from sparkrec.graph.programs import Layout
+    from sparkrec.blocks.layout import Layout
     from sparkrec.light_ngsr.edges import weighted_edges
     from sparkrec.light_ngsr.settings import Settings
     from sparkrec.recommender.history import History

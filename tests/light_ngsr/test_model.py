@@ -80,7 +80,7 @@ def test_the_same_seed_gives_the_same_tables_whatever_the_order_of_rows(
 
 @pytest.mark.parametrize("held", [3, 0], ids=["in a team of tasks", "on disk"])
 def test_several_blocks_in_spark_do_as_well_as_one(spark, sample, model, monkeypatch, held):
-    monkeypatch.setattr("sparkrec.graph.programs.BLOCKS_PER_TASK", held)
+    monkeypatch.setattr("sparkrec.blocks.layout.BLOCKS_PER_TASK", held)
     split = fit(spark, sample.train, sample.trust, graph={"blocks": 2})
     listed = table(split.recommend())
     assert len(listed) == 10 * len(sample.pets)

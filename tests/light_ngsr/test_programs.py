@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from sparkrec.graph.blocks import Blocks
+from sparkrec.blocks.interface import Blocks
 from sparkrec.light_ngsr import programs
-from sparkrec.light_ngsr.agreement import fit_agreement
+from sparkrec.light_ngsr.biases import fit_biases
+from sparkrec.light_ngsr.factors import fit_factors
 from sparkrec.light_ngsr.hidden_slice import hidden_slice, measure_timeline
-from sparkrec.light_ngsr.offsets import fit_offsets
 from sparkrec.light_ngsr.scale import measure_scale
 from sparkrec.light_ngsr.settings import Settings
 from tests.support import NO_ITEMS, local_graph, local_tables, low_rank_ratings
@@ -86,9 +86,9 @@ def test_agreement_recovers_a_planted_low_rank_matrix_from_a_third_of_it():
     ratings, truth = low_rank_ratings(noise=0.3)
     graph = local_graph(ratings)
     scale = measure_scale(graph, None)
-    offsets = fit_offsets(graph, scale, graph.blocks.map(lambda b: np.ones((b.rated.nnz, 1), "f4")))
-    agreement = fit_agreement(graph, offsets)
-    guess = offsets.residuals.collect()[0].user_offsets + offsets.items.T
+    biases = fit_biases(graph, scale, graph.blocks.map(lambda b: np.ones((b.rated.nnz, 1), "f4")))
+    agreement = fit_factors(graph, biases)
+    guess = biases.residuals.collect()[0].user_biases + biases.items.T
     guess = scale.restore(guess + agreement.users.collect()[0][0] @ agreement.items[0].T)
     assert np.sqrt(np.mean((guess[:-1, :-1] - truth) ** 2)) < 0.2
 

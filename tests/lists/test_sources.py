@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sparkrec.graph.sparse import column_counts
+from sparkrec.kernels.sparse import column_counts
 from sparkrec.lists.sources import Evidence, neighbours, taste
 from tests.support import local_graph, low_rank_ratings
 

@@ -147,9 +147,9 @@ def test_bad_input_exits_2_before_training_and_leaves_no_run(
 def test_spark_writes_the_same_tables_where_tasks_cannot(spark, model, tmp_path):
     from sparkrec.runs.folder import Run
     from sparkrec.runs.tables import write_table
-    from sparkrec.runtime.storage import Location
+    from sparkrec.runtime.storage import SparkPlace
 
-    run = Run(Location(spark, str(tmp_path)), "run")
+    run = Run(SparkPlace(spark, str(tmp_path)), "run")
     counts = [
         write_table(run, "direct", model.table("recommendations")),
         write_table(run, "by_spark", model.recommend()),

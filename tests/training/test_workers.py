@@ -69,9 +69,9 @@ def test_a_failed_worker_fails_the_job_with_its_own_message(spark, backend):
     def fit(shard, trainer, others):
         import torch
 
-        if trainer.team.rank == 1:
+        if trainer.group.rank == 1:
             raise ValueError("the second worker's own trouble")
-        trainer.team.sum(torch.ones(1))
+        trainer.group.sum(torch.ones(1))
 
     start = time.monotonic()
     with pytest.raises(Exception, match="the second worker's own trouble"):

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from sparkrec.dlrasn.histories import Histories
 from sparkrec.dlrasn.panel import Moment
 from sparkrec.dlrasn.sources.common import fading
-from sparkrec.graph.sparse import entry_rows, highest, with_values
+from sparkrec.kernels.sparse import entry_rows, highest, with_values
 from sparkrec.lists.scores import Batch, PoolScores
 from sparkrec.lists.sources import Role, strongest_entries
 

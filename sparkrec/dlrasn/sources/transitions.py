@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from sparkrec.dlrasn.histories import Histories
 from sparkrec.dlrasn.stream import ClickBlock, Stream
-from sparkrec.graph.sparse import keep_entries, prune, scaled
+from sparkrec.kernels.sparse import keep_entries, prune, scaled
 from sparkrec.lists.scores import Batch, SparseScores
 from sparkrec.lists.sources import Role
 from sparkrec.lists.sources.neighbours import strongest_neighbours

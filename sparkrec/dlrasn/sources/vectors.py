@@ -7,8 +7,8 @@ import torch
 from scipy.sparse import csr_array
 
 from sparkrec.dlrasn.histories import Histories
-from sparkrec.graph.directions import all_dots, dots_at, unit_rows
-from sparkrec.graph.sparse import row_batches, scaled, with_values
+from sparkrec.kernels.linear_algebra import all_dots, dots_at, unit_rows
+from sparkrec.kernels.sparse import row_batches, scaled, with_values
 from sparkrec.lists.scores import Batch, PoolScores, top_columns
 from sparkrec.lists.sources import Role, strongest_entries
 from sparkrec.runtime.threads import in_threads

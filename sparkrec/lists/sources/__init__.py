@@ -6,9 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.sparse import csr_array
 
-from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.sparse import best_entries
+from sparkrec.blocks.interface import Blocks
 from sparkrec.graph.user_blocks import Graph
+from sparkrec.kernels.sparse import best_entries
 from sparkrec.lists.scores import Batch, Scores
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from sparkrec.graph.sparse import row_batches
+from sparkrec.kernels.sparse import row_batches
 from sparkrec.lists.scores import Batch, PoolScores
 from sparkrec.lists.sources import Role
 

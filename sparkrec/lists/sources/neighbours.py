@@ -6,9 +6,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.ids import uniform
-from sparkrec.graph.sparse import (
+from sparkrec.blocks.interface import Blocks
+from sparkrec.graph.user_blocks import UserBlock
+from sparkrec.kernels.ids import uniform
+from sparkrec.kernels.sparse import (
     entry_rows,
     keep_entries,
     look_up,
@@ -18,7 +19,6 @@ from sparkrec.graph.sparse import (
     scaled,
     with_values,
 )
-from sparkrec.graph.user_blocks import UserBlock
 from sparkrec.lists.scores import Batch, SparseScores
 from sparkrec.lists.sources import Evidence, Role, strongest_entries
 from sparkrec.runtime.threads import in_threads

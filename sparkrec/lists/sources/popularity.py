@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sparkrec.graph.blocks import Blocks
+from sparkrec.blocks.interface import Blocks
 from sparkrec.lists.scores import Batch, CommonScores
 from sparkrec.lists.sources import Built, Role
 

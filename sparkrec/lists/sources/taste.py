@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.directions import all_dots, dots_at, gram, orthonormaliser
-from sparkrec.graph.ids import random_signs
-from sparkrec.graph.sparse import scaled, with_values
+from sparkrec.blocks.interface import Blocks
 from sparkrec.graph.user_blocks import UserBlock
+from sparkrec.kernels.ids import random_signs
+from sparkrec.kernels.linear_algebra import all_dots, dots_at, gram, orthonormaliser
+from sparkrec.kernels.sparse import scaled, with_values
 from sparkrec.lists.scores import Batch, PoolScores
 from sparkrec.lists.sources import Evidence, Role, strongest_entries
 

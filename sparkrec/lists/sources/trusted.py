@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.ids import uniform
-from sparkrec.graph.sparse import product, prune, with_values
+from sparkrec.blocks.interface import Blocks
 from sparkrec.graph.user_blocks import UserBlock
+from sparkrec.kernels.ids import uniform
+from sparkrec.kernels.sparse import product, prune, with_values
 from sparkrec.lists.scores import Batch, SparseScores
 from sparkrec.lists.sources import Built, Evidence, Role
 

@@ -1,4 +1,4 @@
-"""Whether a user likes an item's kind: vectors whose dot product predicts what offsets miss.
+"""Whether a user likes an item's kind: vectors whose dot product predicts what biases miss.
 
 Random vectors, propagated over the signed residuals, settle into their strongest directions.
 A few rounds of variational matrix factorisation then fit them to the observed ratings alone.
@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sparkrec.graph.blocks import Blocks
-from sparkrec.graph.directions import dots_at, gram, orthonormaliser
-from sparkrec.graph.ids import random_signs
-from sparkrec.graph.sparse import column_counts, keep_entries, scaled
+from sparkrec.blocks.interface import Blocks
 from sparkrec.graph.user_blocks import Graph, UserBlock
+from sparkrec.kernels.ids import random_signs
+from sparkrec.kernels.linear_algebra import dots_at, gram, orthonormaliser
+from sparkrec.kernels.sparse import column_counts, keep_entries, scaled
+from sparkrec.light_ngsr.biases import Biases, Residuals
 from sparkrec.light_ngsr.factorisation import factorise
-from sparkrec.light_ngsr.offsets import Offsets, Residuals
 from sparkrec.runtime.threads import in_threads
 
 DIMENSIONS = 32
@@ -27,17 +27,17 @@ WORTHWHILE = 0.002  # the share of held-out residual variance that the direction
 
 
 @dataclass(frozen=True)
-class Agreement:
+class Factors:
     users: Blocks[list[np.ndarray]]  # for each version, [users, dimensions]
     items: list[np.ndarray]
 
 
-def is_worthwhile(graph: Graph, offsets: Offsets, version: int) -> bool:
+def is_worthwhile(graph: Graph, biases: Biases, version: int) -> bool:
     """On very sparse data the directions are noise. The fold that `version` lacks shows that."""
-    counts = offsets.item_counts[:, 0]
+    counts = biases.item_counts[:, 0]
     if counts.sum() >= DENSE * (graph.user_count + np.count_nonzero(counts)):
         return True
-    matrices = _matrices(graph, offsets, [version])
+    matrices = _matrices(graph, biases, [version])
     (items,) = strongest_directions(graph, matrices)
 
     def moments(block: UserBlock, own: Residuals, known: list[csr_array]) -> list[np.ndarray]:
@@ -47,22 +47,22 @@ def is_worthwhile(graph: Graph, offsets: Offsets, version: int) -> bool:
         columns = np.stack([held_out.data, *guesses]).astype(np.float64)
         return [columns @ columns.T]
 
-    (sums,) = graph.blocks.sum(moments, offsets.residuals, matrices)
+    (sums,) = graph.blocks.sum(moments, biases.residuals, matrices)
     correlations = sums[0, 1:] / np.sqrt(sums[0, 0] * sums.diagonal()[1:] + 1e-12)
     return bool(correlations.max() > WORTHWHILE**0.5)
 
 
-def fit_agreement(graph: Graph, offsets: Offsets) -> Agreement:
-    matrices = _matrices(graph, offsets, range(offsets.items.shape[1]))
-    return Agreement(*factorise(matrices, strongest_directions(graph, matrices)))
+def fit_factors(graph: Graph, biases: Biases) -> Factors:
+    matrices = _matrices(graph, biases, range(biases.items.shape[1]))
+    return Factors(*factorise(matrices, strongest_directions(graph, matrices)))
 
 
-def _matrices(graph: Graph, offsets: Offsets, versions: Sequence[int]) -> Blocks[list[csr_array]]:
+def _matrices(graph: Graph, biases: Biases, versions: Sequence[int]) -> Blocks[list[csr_array]]:
     return graph.blocks.map(
         lambda block, own: [
             keep_entries(block.matrix(own.values[:, v]), own.included[:, v] > 0) for v in versions
         ],
-        offsets.residuals,
+        biases.residuals,
     )
 
 

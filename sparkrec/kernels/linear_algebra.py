@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
-from sparkrec.graph.sparse import row_batches
+from sparkrec.kernels.sparse import row_batches
 
 
 def gram(vectors: np.ndarray) -> np.ndarray:

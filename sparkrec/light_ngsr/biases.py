@@ -1,4 +1,4 @@
-"""Damped offsets, rating = user offset + item offset, for several versions of the ratings at once.
+"""Damped biases, rating = user bias + item bias, for several versions of the ratings at once.
 
 A version is a subset of the ratings. Cross-fitting needs one without each fold.
 """
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparkrec.graph.blocks import Blocks
+from sparkrec.blocks.interface import Blocks
 from sparkrec.graph.user_blocks import Graph, UserBlock
 from sparkrec.light_ngsr.design import Scale
 
@@ -21,19 +21,19 @@ class Residuals:
     """One block's. Ratings are standardised."""
 
     included: np.ndarray  # float32[ratings, versions], 0 or 1
-    values: np.ndarray  # float32[ratings, versions]: what the offsets miss, included or not
-    user_offsets: np.ndarray  # [users, versions]
+    values: np.ndarray  # float32[ratings, versions]: what the biases miss, included or not
+    user_biases: np.ndarray  # [users, versions]
     user_counts: np.ndarray
 
 
 @dataclass(frozen=True)
-class Offsets:
+class Biases:
     items: np.ndarray  # [items, versions]
     item_counts: np.ndarray
     residuals: Blocks[Residuals]
 
 
-def fit_offsets(graph: Graph, scale: Scale, included: Blocks[np.ndarray]) -> Offsets:
+def fit_biases(graph: Graph, scale: Scale, included: Blocks[np.ndarray]) -> Biases:
     def residuals(block: UserBlock, keep: np.ndarray, items: np.ndarray) -> Residuals:
         rest = scale.standardise(block.ratings)[:, None] - items[block.rated.indices]
         counts = block.sum_by_user(keep)
@@ -57,6 +57,6 @@ def fit_offsets(graph: Graph, scale: Scale, included: Blocks[np.ndarray]) -> Off
     items = totals / (counts + ITEM_DAMPING)
     for _ in range(ROUNDS - 1):
         items = next_items(items)
-    return Offsets(
+    return Biases(
         items, counts, graph.blocks.map(lambda b, keep: residuals(b, keep, items), included)
     )

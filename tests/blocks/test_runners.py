@@ -1,5 +1,5 @@
 def test_each_step_of_a_program_runs_once_for_each_block(spark):
-    from sparkrec.graph.programs import Layout
+    from sparkrec.blocks.layout import Layout
     from sparkrec.runtime.stages import Stages
 
     calls = spark.sparkContext.accumulator(0)

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from sparkrec.graph.blocks import Blocks, LocalBlocks
-from sparkrec.graph.spark_blocks import SparkBlocks, to_partitions
+from sparkrec.blocks.interface import Blocks, LocalBlocks
+from sparkrec.blocks.spark_blocks import SparkBlocks, to_partitions
 from sparkrec.runtime import parts
 from sparkrec.runtime.session import has_fixed_slots, is_local, task_slots, threads_per_task
 from sparkrec.runtime.stages import Stages, Stored
@@ -83,7 +83,7 @@ class Layout:
         stored: DataFrame,
         tables: Mapping[str, DataFrame],
         schema: str,
-    ) -> "Served":
+    ) -> "LazyTable":
         """The rows that `function` makes of each block's stored parts and rows of `tables`."""
         shared = {}
         if self.count > 1:  # a single task reads the shared parts itself
@@ -94,7 +94,7 @@ class Layout:
         def task(_: int, inputs: Tables) -> Iterable[pa.RecordBatch]:
             return function(shared | parts.join_all(inputs.pop("stored")), inputs)
 
-        return Served(self, task, {"stored": stored, **tables}, schema)
+        return LazyTable(self, task, {"stored": stored, **tables}, schema)
 
     def in_tasks(
         self,
@@ -118,11 +118,11 @@ class Layout:
         one_machine = is_local(self.spark.sparkContext.master)
 
         def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            from sparkrec.graph.team_blocks import TeamBlocks
-            from sparkrec.training.worker import barrier_team
+            from sparkrec.blocks.team_blocks import TeamBlocks
+            from sparkrec.training.worker import barrier_group
 
             blocks = TeamBlocks(_by_block(batches, columns), count, threads)
-            with barrier_team("torch", "cpu", one_machine) as (team, _), using_threads(1):
+            with barrier_group("torch", "cpu", one_machine) as (team, _), using_threads(1):
                 for name, value in program(blocks):
                     shared = {parts.SHARED: value} if team.rank == 0 else {}
                     for block, own in (
@@ -183,7 +183,7 @@ def _by_block(
 
 
 @dataclass(frozen=True)
-class Served:
+class LazyTable:
     """A table that tasks have yet to make, one block each."""
 
     layout: Layout

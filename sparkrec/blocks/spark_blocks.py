@@ -10,7 +10,7 @@ from py4j.protocol import Py4JError
 from pyspark import RDD, StorageLevel
 from pyspark.core.rdd import Partitioner
 
-from sparkrec.graph.blocks import Blocks
+from sparkrec.blocks.interface import Blocks
 from sparkrec.runtime import parts
 from sparkrec.runtime.threads import using_threads
 

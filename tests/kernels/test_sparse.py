@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.sparse import csr_array
 
-from sparkrec.graph.sparse import best_entries, look_up, prune
+from sparkrec.kernels.sparse import best_entries, look_up, prune
 
 matrices = arrays(
     np.float32, array_shapes(min_dims=2, max_dims=2, max_side=8), elements=st.integers(0, 5)

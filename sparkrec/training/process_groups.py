@@ -5,7 +5,7 @@ from typing import Protocol
 import torch
 
 
-class Team(Protocol):
+class ProcessGroup(Protocol):
     rank: int
     size: int
 
@@ -16,7 +16,7 @@ class Team(Protocol):
         """Replace `tensor` by the first worker's."""
 
 
-class TeamBroken(RuntimeError):
+class GroupBroken(RuntimeError):
     """Another worker has gone."""
 
 
