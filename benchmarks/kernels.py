@@ -15,14 +15,19 @@ import pyarrow as pa
 import torch
 
 from sparkrec.blocks.interface import LocalBlocks
-from sparkrec.dlrasn.settings import ModelSettings
+from sparkrec.data.holdout import Clock, Holdout
+from sparkrec.dlrasn.settings import DLRASNSettings
 from sparkrec.dlrasn.skipgram import fit_skipgram
-from sparkrec.kernels.linear_algebra import all_dots
+from sparkrec.inputs.event_types import RATING, EventTypes
+from sparkrec.kernels.linear_algebra import all_dots, top_columns
 from sparkrec.light_ngsr import end_to_end, precomputed
-from sparkrec.light_ngsr.programs import for_training
-from sparkrec.light_ngsr.settings import Settings
-from sparkrec.lists.ranker import USUAL, fit_ranker
-from sparkrec.lists.scores import top_columns
+from sparkrec.pipeline import parts
+from sparkrec.pipeline.fit import ranker_examples
+from sparkrec.pipeline.prepare import prepare
+from sparkrec.pipeline.settings import Settings
+from sparkrec.ranking.ranker import fit_ranker, ranker_config
+from sparkrec.ranking.spec import ModelSpec
+from sparkrec.runtime.parts import SUMMARY, Parts
 from sparkrec.training.loop import Trainer
 from sparkrec.training.shards import Shard
 
@@ -34,14 +39,19 @@ def popular_items(*shape: int) -> np.ndarray:
     return (RANDOM.random(shape) ** 3 * ITEMS).astype(np.int32)
 
 
-def prepare(mode: str) -> dict[str, Any]:
+def prepared(mode: str) -> Parts:
     pairs = {"user_id": RANDOM.integers(USERS, size=RATINGS), "item_id": popular_items(RATINGS)}
-    ratings = pd.DataFrame(pairs).drop_duplicates().assign(seconds=np.nan, weight=0.02)
-    ratings["rating"] = RANDOM.integers(1, 6, len(ratings))
-    trust = ratings[:0].assign(trustee_id=0, trustee_block=0, strength=1.0)
-    tables = LocalBlocks([{"ratings": pa.table(ratings), "trust": pa.table(trust)}])
-    settings = Settings().updated({"light_ngsr.mode": mode})
-    return dict(for_training(tables, pa.array([], pa.int32()), settings))
+    ratings = pd.DataFrame(pairs).drop_duplicates().assign(edge_weight=0.02, superseded=False)
+    rows = pa.table(ratings.assign(rating=RANDOM.integers(1, 6, len(ratings))))
+    spec = ModelSpec(
+        seed=0, inputs=("ratings",), types=EventTypes((RATING,), (1,), None, ()), repeats=False,
+        holdout=Holdout("random"), timed=False, published=False, dimensions=128, skipgram=None,
+    )  # fmt: skip
+    settings, tables = (
+        Settings().updated({"light_ngsr.mode": mode}),
+        LocalBlocks([{"ratings": rows}]),
+    )
+    return Parts(prepare(tables, spec, settings, Clock(0, 0, 0, 0), rows[:0], True))
 
 
 def shard(part: Any) -> Shard:
@@ -49,26 +59,31 @@ def shard(part: Any) -> Shard:
 
 
 def kernels() -> dict[str, Callable[[Trainer], Any]]:
-    head, whole = prepare("precomputed"), prepare("end_to_end")
-    for_head, lessons, ratings = map(shard, (head["examples"], head["lessons"], whole["examples"]))
+    head, whole = prepared("precomputed"), prepared("end_to_end")
+    for_head, ratings = (shard(each.of(parts.RATING_EXAMPLES)) for each in (head, whole))
+    spec, tables = (
+        ModelSpec.model_validate(head.of(SUMMARY)[0]),
+        head.of(parts.BEFORE_HOLDOUT).tables,
+    )
+    examples = Shard.of(ranker_examples(head, tables, spec, 0).make()[0])
     fields = [("items", "i4", 19), ("sessions", "i1", 19), ("read", "i4", 32), ("validation", "?")]
-    passages = np.zeros(CLICKS // 16, fields)
-    passages["items"] = popular_items(len(passages), 19)
-    views, graph = np.bincount(passages["items"].ravel()), whole["graph"].collect()[0]
+    windows = np.zeros(CLICKS // 16, fields)
+    windows["items"] = popular_items(len(windows), 19)
+    views, graph = np.bincount(windows["items"].ravel()), whole[parts.WHOLE_GRAPH.name].collect()[0]
     users, items = (RANDOM.random((count, 128), np.float32) for count in (USERS, ITEMS))
     of_head, of_whole, of_ranker = (
         replace(each, epochs=1)
-        for each in (precomputed.SCHEDULE, end_to_end.SCHEDULE, USUAL.schedule)
+        for each in (precomputed.SCHEDULE, end_to_end.SCHEDULE, ranker_config(spec).schedule)
     )
-    course = replace(USUAL, schedule=of_ranker)
+    config = replace(ranker_config(spec), schedule=of_ranker)
     return {
         "rating head, one epoch": lambda t: precomputed.fit_head(for_head, t, of_head),
         "end_to_end, one epoch": lambda t: end_to_end.fit_end_to_end(
             ratings, t, of_whole, graph, 64, 3
         ),
-        "ranker, one epoch": lambda t: fit_ranker(lessons, t, course),
+        "ranker, one epoch": lambda t: fit_ranker(examples, t, config),
         "Skip-gram, one epoch": lambda t: fit_skipgram(
-            Shard.of(passages), t, views, ModelSettings(), {}
+            Shard.of(windows), t, views, DLRASNSettings(), {}
         ),
         "top-N scoring": lambda t: [
             top_columns(all_dots(some, items, t.device), 40)[1].cpu()

@@ -63,27 +63,29 @@ def by_gensim(clicks: Clicks, epochs: int) -> Callable[[], np.ndarray]:
 
 
 def by_sparkrec(clicks: Clicks, every: int = 1) -> Callable[[], np.ndarray]:
-    """On `every` nth passage."""
+    """On `every` nth window."""
     from sparkrec.blocks.interface import LocalBlocks
-    from sparkrec.dlrasn.design import Clock
-    from sparkrec.dlrasn.examples import passages
-    from sparkrec.dlrasn.settings import ModelSettings
+    from sparkrec.data.dataset import build_dataset
+    from sparkrec.data.encoding import Encoding
+    from sparkrec.data.holdout import Clock
+    from sparkrec.dlrasn.settings import DLRASNSettings
     from sparkrec.dlrasn.skipgram import fit_skipgram
-    from sparkrec.dlrasn.stream import build_stream
+    from sparkrec.dlrasn.windows import cut_windows
+    from sparkrec.inputs.event_types import CLICK, EventTypes
     from sparkrec.training.loop import Trainer
     from sparkrec.training.shards import Shard
 
-    columns = {name: getattr(clicks, name) for name in ("seconds", "age", "opens")}
-    rows = pa.table(
-        {"user_id": clicks.user, "item_id": clicks.item, "hidden": clicks.age < 0} | columns
+    rows = pa.table({"user_id": clicks.user, "item_id": clicks.item, "seconds": clicks.seconds})
+    types, clock = EventTypes((CLICK,), (1,), None, ()), Clock(0, *[clicks.seconds.max()] * 3)
+    data = build_dataset(
+        LocalBlocks([{"clicks": rows}]), [], Encoding(types, None, clock, 86400, 0)
     )
-    clock = Clock(0, *[clicks.seconds.max()] * 3)
-    (block,) = build_stream(LocalBlocks([{"clicks": rows}]), [], clock).blocks.collect()
+    (events,) = data.events.collect()
 
     def train() -> np.ndarray:
-        views = np.bincount(block.sessions.item, minlength=block.seen.shape[1])
-        shard = Shard.of(passages(block, WINDOW)[::every].copy())
-        return fit_skipgram(shard, Trainer(), views, ModelSettings(), {})[0][:-1, 0]
+        shard = Shard.of(cut_windows(events, WINDOW)[::every].copy())
+        vectors, _ = fit_skipgram(shard, Trainer(), data.counts, DLRASNSettings(), {})
+        return vectors[:-1, :DIMENSIONS]
 
     return train
 

@@ -1,4 +1,4 @@
-"""spark-submit jobs/evaluate.py light-ngsr|dlrasn (the training job's inputs) --output FOLDER"""
+"""spark-submit jobs/evaluate.py (the training job's inputs) --output FOLDER"""
 
 import sys
 

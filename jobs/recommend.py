@@ -1,4 +1,4 @@
-"""spark-submit jobs/recommend.py --model RUN [--ratings R --trust T | --clicks C] --output OUT"""
+"""spark-submit jobs/recommend.py --model RUN [new events, ratings, trust or clicks] --output OUT"""
 
 import sys
 

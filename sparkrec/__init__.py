@@ -1,30 +1,29 @@
-"""A distributed batch recommender: `LightNGSR().fit(ratings, trust)` or `DLRASN().fit(clicks)`."""
+"""A distributed batch recommender: `Recommender().fit(events).recommend()`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sparkrec.dlrasn.estimator import DLRASN
-    from sparkrec.dlrasn.model import DLRASNModel
-    from sparkrec.light_ngsr.estimator import LightNGSR
-    from sparkrec.light_ngsr.model import LightNGSRModel
+    from sparkrec.pipeline.model import DLRASNModel, LightNGSRModel, RecommenderModel
+    from sparkrec.pipeline.recommender import DLRASN, LightNGSR, Recommender
     from sparkrec.runtime.errors import ClusterError, InputError
 
 __version__ = "0.1.0"
-__all__ = ["DLRASN", "ClusterError", "DLRASNModel", "InputError", "LightNGSR", "LightNGSRModel"]
-
-_HOMES = {
-    "ClusterError": "runtime.errors",
-    "DLRASN": "dlrasn.estimator",
-    "DLRASNModel": "dlrasn.model",
-    "InputError": "runtime.errors",
-    "LightNGSR": "light_ngsr.estimator",
-    "LightNGSRModel": "light_ngsr.model",
-}
+__all__ = [
+    "DLRASN",
+    "ClusterError",
+    "DLRASNModel",
+    "InputError",
+    "LightNGSR",
+    "LightNGSRModel",
+    "Recommender",
+    "RecommenderModel",
+]
 
 
 def __getattr__(name: str) -> Any:
     """Imported on first use, so that `--help` and the kernels need no Spark."""
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'sparkrec' has no attribute {name!r}")
-    return getattr(import_module(f"sparkrec.{_HOMES[name]}"), name)
+    home = "runtime.errors" if name.endswith("Error") else "pipeline.recommender"
+    return getattr(import_module(f"sparkrec.{home}"), name)

@@ -36,6 +36,13 @@ def news(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    from tests.support import Shop
+
+    return Shop(tmp_path_factory.mktemp("shop"))
+
+
+@pytest.fixture(scope="session")
 def model(spark, sample):
     from sparkrec import LightNGSR
 

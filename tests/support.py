@@ -8,14 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from sparkrec.blocks.interface import LocalBlocks
 from sparkrec.cli.sample import write_sample
 from sparkrec.cli.sample_news import write_news
-from sparkrec.dlrasn.design import Clock
-from sparkrec.dlrasn.stream import build_stream
-from sparkrec.graph.user_blocks import build_graph
+from sparkrec.cli.sample_shop import write_shop
 from sparkrec.runs.local import local_run
 
 KEY = ["user_id", "item_id"]
@@ -58,6 +54,23 @@ class News:
         return (lists.item_id.map(self.desks) == lists.user_id.map(self.pets)).mean()
 
 
+class Shop:
+    """The demo's planted invoices and views."""
+
+    def __init__(self, folder):
+        self.folder, self.pets = folder, write_shop(folder)
+        self.lines, self.views, products = (
+            pd.read_csv(folder / f"{name}.csv").rename(
+                columns={"customer": "user_id", "sku": "item_id"}
+            )
+            for name in ("invoices", "views", "products")
+        )
+        self.purchases, self.products = (
+            self.lines.dropna().query("quantity > 0"),
+            products.set_index("item_id"),
+        )
+
+
 def error_before_training(model):
     """The validation RMSE of the head's starting guess, which has none of training's noise."""
     return model.metrics["ratings"]["validation_rmse_by_epoch"][0]
@@ -82,52 +95,11 @@ def manifest(output):
     return json.loads((local_run(output) / "manifest.json").read_text())
 
 
-def local_stream(clicks, blocks=1):
-    """Rows of (user, item, seconds) with integer ids, and a session a user, as blocks."""
-    rows = pd.DataFrame(clicks, columns=[*KEY, "seconds"]).sort_values(["user_id", "seconds"])
-    rows["age"] = rows.groupby("user_id").cumcount(ascending=False).astype("i4") + 1
-    rows = rows.assign(opens=~rows.user_id.duplicated(), hidden=rows.age == 1)
-    tables = [
-        {"clicks": pa.Table.from_pandas(rows[rows.user_id % blocks == block])}
-        for block in range(blocks)
-    ]
-    return build_stream(LocalBlocks(tables), [], Clock(0, *[rows.seconds.max()] * 3))
-
-
 def table(frame):
     """A Spark DataFrame in pandas, in a fixed order."""
     rows = frame.toArrow().to_pandas()
     order = [name for name in ("user_id", "rank", "item_id") if name in rows]
     return rows.sort_values(order, ignore_index=True)
-
-
-def local_tables(ratings, trust=(), blocks=1):
-    """Weighted edges for integer ids, worked out in pandas, as blocks in this process."""
-    ratings = pd.DataFrame(ratings, columns=[*KEY, "rating", "seconds"][: np.shape(ratings)[1]])
-    ratings = ratings.assign(seconds=ratings.get("seconds", np.nan)).astype(dict.fromkeys(KEY, int))
-    degrees = [ratings.groupby(name).rating.transform("size") for name in KEY]
-    ratings["weight"] = (degrees[0] * degrees[1]) ** -0.5
-    trust = pd.DataFrame(list(trust), columns=["user_id", "trustee_id"], dtype=int)
-    out = trust.user_id.value_counts()
-    trust["weight"] = (trust.user_id.map(out) * trust.trustee_id.map(out).fillna(1)) ** -0.5
-    trust = trust.assign(trustee_block=trust.trustee_id % blocks, strength=1.0)
-    frames = {"ratings": ratings, "trust": trust}
-    return LocalBlocks(
-        [
-            {
-                name: pa.Table.from_pandas(f[f.user_id % blocks == block])
-                for name, f in frames.items()
-            }
-            for block in range(blocks)
-        ]
-    )
-
-
-NO_ITEMS = pa.array([], pa.int64())
-
-
-def local_graph(ratings, trust=(), blocks=1):
-    return build_graph(local_tables(ratings, trust, blocks), NO_ITEMS, seed=0)
 
 
 def low_rank_ratings(users=400, items=120, each=40, rank=3, noise=0.3, seed=0):

@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 T = TypeVar("T", covariant=True)
 R = TypeVar("R")
+Tables = dict[str, pa.Table]  # one block's rows of each input
 
 
 class Blocks(ABC, Generic[T]):

@@ -4,14 +4,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import itemgetter
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import StructType
 
-from sparkrec.blocks.interface import Blocks, LocalBlocks
+from sparkrec.blocks.files import write_block
+from sparkrec.blocks.interface import Blocks, LocalBlocks, Tables
 from sparkrec.blocks.spark_blocks import SparkBlocks, to_partitions
 from sparkrec.runtime import parts
 from sparkrec.runtime.session import has_fixed_slots, is_local, task_slots, threads_per_task
@@ -21,9 +25,8 @@ from sparkrec.runtime.threads import using_threads
 BLOCK_EDGES = 2_500_000  # a block's share of the graph
 BLOCKS_PER_TASK = 3  # that a task may hold in memory
 
-Tables = dict[str, pa.Table]
 Task = Callable[[int, Tables], Iterable[pa.RecordBatch]]
-Program = Callable[[Blocks[Tables]], Iterable[tuple[str, Any]]]
+Program = Callable[[Blocks[Tables]], Iterable[parts.Named]]
 
 
 def block_count(edges: int) -> int:
@@ -39,8 +42,8 @@ class Layout:
     spark: SparkSession
     count: int
 
-    def block_of(self, user: str) -> Column:
-        return F.pmod(F.xxhash64(user), F.lit(self.count)).cast("int")
+    def block_of(self, user_hash: Column) -> Column:
+        return F.pmod(user_hash, F.lit(self.count)).cast("int")
 
     @cached_property
     def team(self) -> int:
@@ -57,7 +60,7 @@ class Layout:
     def run(self, program: Program, tables: Mapping[str, DataFrame]) -> DataFrame:
         """The parts that `program` yields: those that are `Blocks` by block, the rest shared.
 
-        Each table needs a `user_id`, which picks its rows' block.
+        A row's block is its `block`, or if its table has none, that of its `user_id`.
         """
         if self.count == 1:  # nothing to shuffle, so every step runs in one task
 
@@ -79,7 +82,7 @@ class Layout:
 
     def serve(
         self,
-        function: Callable[[dict[str, Any], Tables], Iterable[pa.RecordBatch]],
+        function: Callable[[parts.Parts, Tables], Iterable[pa.RecordBatch]],
         stored: DataFrame,
         tables: Mapping[str, DataFrame],
         schema: str,
@@ -92,7 +95,7 @@ class Layout:
             stored = stored.where(~is_shared)
 
         def task(_: int, inputs: Tables) -> Iterable[pa.RecordBatch]:
-            return function(shared | parts.join_all(inputs.pop("stored")), inputs)
+            return function(parts.Parts(shared | parts.join_all(inputs.pop("stored"))), inputs)
 
         return LazyTable(self, task, {"stored": stored, **tables}, schema)
 
@@ -144,7 +147,7 @@ class Layout:
         )
 
     def _labelled(self, table: DataFrame, number: int) -> DataFrame:
-        block = self.block_of("user_id") if "user_id" in table.columns else F.col("block")
+        block = F.col("block") if "block" in table.columns else self.block_of(F.xxhash64("user_id"))
         return table.withColumns(
             {"_block": block if self.count > 1 else F.lit(0), "_table": F.lit(number)}
         )
@@ -194,12 +197,20 @@ class LazyTable:
     def frame(self) -> DataFrame:
         return self.layout.in_tasks(self.task, self.tables, self.schema)
 
-    def consume(self, consumer: Callable[[int, Iterable[pa.RecordBatch]], int]) -> list[int]:
-        """Hand each block's rows to `consumer` inside its task, sparing them the JVM."""
-        task = self.task
+    def write_locally(self, folder: Path, constants: dict[str, str]) -> int:
+        """From inside the tasks, which spares the rows the JVM. Returns their number."""
+        task, schema = self.task, arrow_schema(self.schema, constants)
 
-        def consume(block: int, inputs: Tables) -> list[pa.RecordBatch]:
-            return [pa.record_batch({"result": [consumer(block, task(block, inputs))]})]
+        def write(block: int, inputs: Tables) -> list[pa.RecordBatch]:
+            rows = write_block(folder, schema, constants, block, task(block, inputs))
+            return [pa.record_batch({"rows": [rows]})]
 
-        results = self.layout.in_tasks(consume, self.tables, "result long").collect()
-        return [row.result for row in results]
+        return sum(
+            row.rows for row in self.layout.in_tasks(write, self.tables, "rows long").collect()
+        )
+
+
+def arrow_schema(schema: str, texts: Iterable[str]) -> pa.Schema:
+    """With more columns, of text."""
+    columns = ", ".join([schema, *(f"{name} string" for name in texts)])
+    return to_arrow_schema(cast(StructType, StructType.fromDDL(columns)))

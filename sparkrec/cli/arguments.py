@@ -7,6 +7,7 @@ from pathlib import Path
 from sparkrec import __version__
 
 INPUTS = {
+    "events": "user_id, item_id and, optionally, timestamp, event, weight and session_id",
     "ratings": "user_id, item_id, rating and, optionally, timestamp",
     "trust": "truster_id, trustee_id and, optionally, weight",
     "pairs": "user_id, item_id: the ratings to predict",
@@ -17,10 +18,8 @@ INPUTS = {
     "forget": "user_id: users to drop from this and every later run of the output",
 }
 FOR_EVERY_JOB = ("items", "users", "exclude", "forget")
-MODELS = {
-    "light-ngsr": ("from ratings and trust", ("ratings", "trust", "pairs")),
-    "dlrasn": ("from clicks", ("clicks",)),
-}
+PRESETS = {"light-ngsr": ("ratings", "trust", "pairs"), "dlrasn": ("clicks",)}
+ANY_MIX = ("events", "ratings", "clicks", "trust", "pairs")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -31,13 +30,11 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     train = commands.add_parser("train", help="train a model and publish its lists")
-    for job in _add_models(train, FOR_EVERY_JOB):
-        _add_run_arguments(job)
-        job.add_argument(
-            "--stop-after",
-            choices=["prepare", "train"],
-            help="end early; the same --run-id goes on",
-        )
+    _add_training_arguments(train, [*ANY_MIX, *FOR_EVERY_JOB])
+    _add_run_arguments(train)
+    train.add_argument(
+        "--stop-after", choices=["prepare", "train"], help="end early; the same --run-id goes on"
+    )
 
     recommend = commands.add_parser("recommend", help="publish fresh lists from a saved model")
     recommend.add_argument(
@@ -47,8 +44,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_run_arguments(recommend)
 
     evaluate = commands.add_parser("evaluate", help="measure a model on hidden events")
-    for job in _add_models(evaluate, ("items", "forget"), without="pairs"):
-        _add_evaluation_arguments(job)
+    _add_training_arguments(evaluate, [*ANY_MIX[:-1], "items", "forget"])
+    _add_evaluation_arguments(evaluate)
 
     reproduce = commands.add_parser("reproduce", help="run a paper's study from conf/papers")
     reproduce.add_argument("study", type=Path, metavar="STUDY.toml")
@@ -80,7 +77,9 @@ def build_parser() -> argparse.ArgumentParser:
     unforget.add_argument("ids", nargs="*", metavar="ID")
     unforget.add_argument("--users", metavar="PATH", help="user_id: as it was given to --forget")
 
-    demo = commands.add_parser("demo", help="generate samples, run both jobs and show some lists")
+    demo = commands.add_parser(
+        "demo", help="generate samples, run jobs on them and show some lists"
+    )
     demo.add_argument("folder", nargs="?", type=Path, default=Path("demo"))
 
     commands.add_parser("doctor", help="check Java, Spark, GraphFrames, Horovod and GPUs")
@@ -101,32 +100,20 @@ def duration(text: str) -> float:
     return seconds(text)
 
 
-def _add_models(
-    command: argparse.ArgumentParser, more_inputs: Iterable[str], without: str = ""
-) -> list[argparse.ArgumentParser]:
-    models, jobs = command.add_subparsers(dest="kind", required=True, metavar="MODEL"), []
-    for name, (about, inputs) in MODELS.items():
-        jobs.append(models.add_parser(name, help=about))
-        names = [each for each in (*inputs, *more_inputs) if each != without]
-        _add_data_arguments(jobs[-1], names, required=inputs[0])
-    jobs[-1].add_argument(
-        "--horizon", metavar="24h", help="how long the lists will serve: 24h, 6h, ... or next-click"
+def _add_training_arguments(parser: argparse.ArgumentParser, inputs: Iterable[str]) -> None:
+    parser.add_argument(
+        "preset", nargs="?", choices=PRESETS, help="a paper's job: from ratings, or from clicks"
     )
-    return jobs
+    _add_data_arguments(parser, inputs)
+    parser.add_argument(
+        "--horizon", metavar="24h", help="how long the lists will serve: 6h, 28d, ... or next-click"
+    )
 
 
-def _add_data_arguments(
-    parser: argparse.ArgumentParser, names: Iterable[str], required: str | None = None
-) -> None:
+def _add_data_arguments(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
     inputs = parser.add_argument_group("inputs: a file, folder, glob or table:DB.NAME")
     for name in names:
-        inputs.add_argument(
-            f"--{name}",
-            action="append",
-            required=name == required,
-            metavar="PATH",
-            help=INPUTS[name],
-        )
+        inputs.add_argument(f"--{name}", action="append", metavar="PATH", help=INPUTS[name])
     parser.add_argument("--since", metavar="TIME", help="use events from then on, in UTC")
     parser.add_argument("--until", metavar="TIME", help="use events before then; the run's as_of")
     parser.add_argument("--config", metavar="FILE.toml", help="settings")
@@ -146,7 +133,7 @@ def _add_evaluation_arguments(parser: argparse.ArgumentParser) -> None:
     add("--folds", type=int, metavar="K", help="5, or 1 for last-event and with --cut")
     add("--first-folds", type=int, metavar="N", help="run only that many of them")
     add("--cut", metavar="TIME", help="where the newest fold of a split by time begins")
-    add("--period", metavar="7d", help="the length of each: the horizon, or a tenth of the ratings")
+    add("--period", metavar="7d", help="the length of each: the horizon, or a tenth of the span")
     add("--at", type=int, nargs="+", metavar="N", help="list lengths (5 10 20)")
     add("--vary", metavar="KEY=A,B", help="compare several values of a setting")
     add("--lists", metavar="PATH", help="another system's: user_id, item_id and rank or score")

@@ -7,10 +7,11 @@ from pyspark import daemon
 if __name__ == "__main__":
     import pyspark.worker  # noqa: F401
 
-    import sparkrec.dlrasn.programs
-    import sparkrec.dlrasn.tasks
-    import sparkrec.light_ngsr.programs
-    import sparkrec.light_ngsr.tasks  # noqa: F401
+    import sparkrec.pipeline.fit
+    import sparkrec.pipeline.prepare
+    import sparkrec.pipeline.tables  # noqa: F401
+    from sparkrec.sources import find_sources
 
+    find_sources()
     gc.freeze()  # a worker collects garbage after every task
     daemon.manager()

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from importlib import metadata
 
-from sparkrec.graph.adjacency import JAR, weigh_trust
+from sparkrec.data.adjacency import JAR, weigh_trust
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.java import check_java
 from sparkrec.runtime.session import job_session

@@ -6,11 +6,11 @@ from typing import Any
 
 from sparkrec.cli.display import console_progress
 from sparkrec.cli.grids import print_grid
-from sparkrec.cli.job import DAEMON, model_of, read_request, session_for
+from sparkrec.cli.job import DAEMON, read_request, session_for
 from sparkrec.evaluation import generator, job, study
 from sparkrec.evaluation.plan import Plan, Variants
+from sparkrec.pipeline.settings import Settings
 from sparkrec.report.evaluation_page import result_grids
-from sparkrec.runs.request import ESTIMATORS
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.session import job_session
 from sparkrec.runtime.settings import read_changes
@@ -18,13 +18,13 @@ from sparkrec.runtime.stages import Stages
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
-    request, given, kind = read_request(arguments), vars(arguments), model_of(arguments)
+    request, given = read_request(arguments), vars(arguments)
     plan = Plan().updated({n: given[n] for n in Plan.model_fields if given[n] is not None})
     variants = _variants(arguments.vary)
     for changes in variants.values():  # a typing error should not wait for Spark to start
-        ESTIMATORS[kind]({**request.changes, **changes})
+        Settings().updated({**request.changes, **changes})
     more = arguments.test, arguments.lists, arguments.save_splits
-    asked = job.Evaluation(kind, request, plan, variants, *more)
+    asked = job.Evaluation(request, plan, variants, *more)
     with console_progress(stages_only=True) as progress, session_for(arguments, request) as spark:
         found = job.evaluate(spark, asked, Stages(progress=progress))
         output = job.open_output(spark, request.output)

@@ -2,18 +2,22 @@
 
 import argparse
 import shlex
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from sparkrec.cli.arguments import INPUTS
+from sparkrec.cli.arguments import ANY_MIX, INPUTS, PRESETS
 from sparkrec.cli.display import console_progress
 from sparkrec.inputs.window import Window
+from sparkrec.pipeline.history import check_trainable
+from sparkrec.pipeline.settings import Settings
+from sparkrec.report.run_page import describe_repeats
 from sparkrec.runs import jobs
 from sparkrec.runs.folder import REPORT, exit_code, failed_checks, latest_id, viewed_runs
 from sparkrec.runs.local import local_run
-from sparkrec.runs.request import ESTIMATORS, Request
+from sparkrec.runs.request import Request
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.session import job_session
 from sparkrec.runtime.settings import read_changes
@@ -26,18 +30,12 @@ def run_job(arguments: argparse.Namespace) -> int:
     request = read_request(arguments)
     with console_progress() as progress, session_for(arguments, request) as spark:
         if arguments.command == "train":
-            outcome = jobs.train(
-                spark, request, progress, model_of(arguments), arguments.stop_after
-            )
+            outcome = jobs.train(spark, request, progress, arguments.stop_after)
         else:
             outcome = jobs.recommend(spark, request, progress, arguments.model)
         for line in _summary(outcome):
             progress.note(line)
     return exit_code(outcome.manifest or {})
-
-
-def model_of(arguments: argparse.Namespace) -> str:
-    return arguments.kind.replace("-", "_")
 
 
 def read_request(arguments: argparse.Namespace) -> Request:
@@ -52,13 +50,27 @@ def read_request(arguments: argparse.Namespace) -> Request:
             raise InputError(f"--{name} is an empty path.")
     changes = read_changes(arguments.config, arguments.set)
     if given.get("horizon") is not None:
-        changes["dlrasn.horizon"] = arguments.horizon
-    if "kind" in given:  # a typing error should not wait for Spark to start
-        ESTIMATORS[model_of(arguments)](changes)
+        changes.pop("horizon", None)  # so that this one comes last, and wins
+        changes["horizon"] = arguments.horizon
+    Settings().updated(changes)  # a typing error should not wait for Spark to start
+    if arguments.command != "recommend":
+        _check_preset(arguments.preset, inputs)
+        check_trainable(inputs)
     window = Window.of(arguments.since, arguments.until)
     return Request(
         inputs, arguments.output, changes, window, given.get("run_id"), given.get("table")
     )
+
+
+def _check_preset(preset: str | None, inputs: Collection[str]) -> None:
+    if preset is None:
+        return
+    if foreign := set(inputs) & set(ANY_MIX) - set(PRESETS[preset]):
+        raise InputError(
+            f"{preset} takes no --{min(foreign)}. For any mix of inputs, use jobs/train.py."
+        )
+    if PRESETS[preset][0] not in inputs:
+        raise InputError(f"{preset} needs --{PRESETS[preset][0]}.")
 
 
 def session_for(
@@ -77,7 +89,8 @@ def _summary(outcome: jobs.Outcome) -> list[str]:
         return [f"Stopped early. Carry on with --run-id {shlex.quote(run.id)}"]
     lines = []
     for name, counts in manifest["inputs"].items():
-        others = [f"{counts[fate]:,} {fate}" for fate in ("merged", "rejected") if counts[fate]]
+        fates = {"guests": "of them guests'", "merged": "merged", "rejected": "rejected"}
+        others = [f"{counts[fate]:,} {words}" for fate, words in fates.items() if counts.get(fate)]
         lines.append(", ".join([f"{name}: {counts['used']:,} rows used", *others]))
     if forget := manifest.get("forget"):
         lines.append(
@@ -94,6 +107,10 @@ def _summary(outcome: jobs.Outcome) -> list[str]:
         lines.append("the events have no times, so --until only sets the run's as_of")
     if rmse := metrics.get("ratings", {}).get("validation_rmse"):
         lines.append(f"validation RMSE {rmse:.3f}")
+    if manifest["model"] == "events" and manifest["targets"] != ["event"]:
+        lines.append(f"lists lead to: {', '.join(manifest['targets'])}")
+    if manifest["model"] == "events" and (repeats := describe_repeats(manifest)):
+        lines.append(repeats)
     if why := metrics["ranker"].get("why"):
         lines.append(f"no ranker, so the sources' blend stands in ({why})")
     lines.append(f"Report: {run.folder / REPORT}")

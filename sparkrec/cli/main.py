@@ -36,13 +36,17 @@ def _run(arguments: argparse.Namespace) -> int:
 
             return run_job(arguments)
         case "runs" | "publish" | "prune" | "unforget":
-            from sparkrec.cli import upkeep
+            from sparkrec.cli.upkeep import prune, publish, runs, unforget
 
-            getattr(upkeep, arguments.command)(arguments)
+            {"runs": runs, "publish": publish, "prune": prune, "unforget": unforget}[
+                arguments.command
+            ](arguments)
         case "evaluate" | "reproduce" | "generate":
-            from sparkrec.cli import evaluate
+            from sparkrec.cli.evaluate import evaluate, generate, reproduce
 
-            getattr(evaluate, arguments.command)(arguments)
+            {"evaluate": evaluate, "reproduce": reproduce, "generate": generate}[arguments.command](
+                arguments
+            )
         case "show":
             from sparkrec.cli.show import show
 

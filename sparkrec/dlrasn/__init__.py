@@ -1,1 +1,1 @@
-"""DLRASN: lists from a clickstream, by Skip-gram over browse sessions."""
+"""DLRASN: item vectors, by Skip-gram over sessions."""

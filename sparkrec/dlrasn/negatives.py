@@ -10,7 +10,7 @@ from sparkrec.dlrasn.settings import NegativeSettings
 
 FILTER_WORDS = 32
 FILTER_BITS = 32 * FILTER_WORDS
-SHARED = 8  # negatives for each passage, which all its clicks share
+SHARED = 8  # negatives for each window, which all its clicks share
 DRAWS = 3  # tries at finding an unread item for each of them
 
 
@@ -50,7 +50,7 @@ class NegativeSampler:
     def draw(
         self, filters: torch.Tensor, random: torch.Generator
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """[passages, SHARED] items, and which of them surely are unread and may be used."""
+        """[windows, SHARED] items, and which of them surely are unread and may be used."""
         draws = torch.rand(1 + DRAWS, len(filters), SHARED, generator=random, device=filters.device)
         is_popular = draws[0] < self.popular_share
         sizes = torch.where(is_popular, self.popular, len(self.items) - self.popular)

@@ -1,6 +1,6 @@
 """Skip-gram with negative sampling and the page-view term, with hand-written gradients.
 
-A passage's clicks are scored against each other and against its shared negatives in one `bmm`.
+A window's clicks are scored against each other and against its shared negatives in one `bmm`.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import torch
 from torch.nn.functional import softplus
 
 from sparkrec.dlrasn.negatives import NegativeSampler
-from sparkrec.dlrasn.settings import ModelSettings
+from sparkrec.dlrasn.settings import DLRASNSettings
 from sparkrec.training.loop import Trainer, deal_batches
 from sparkrec.training.process_groups import ProcessGroup
 from sparkrec.training.shards import Shard
@@ -19,7 +19,7 @@ from sparkrec.training.shards import Shard
 STEPS_BETWEEN_AVERAGING = 200
 FEWEST_AVERAGINGS = 4  # an epoch's
 STEPS_BETWEEN_LOSSES = 16
-BATCH_PASSAGES = 256
+BATCH_WINDOWS = 256
 LEARNING_RATE = 0.4
 CLICKS_TO_SEE = 2_000_000  # small data gets as many epochs as that takes
 MOST_EPOCHS = 20
@@ -40,10 +40,10 @@ class Targets:
 
 
 def context_targets(sessions: torch.Tensor, usable: torch.Tensor, window: int) -> Targets:
-    """[passages, clicks, clicks + negatives]. A click's negatives weigh as much as its positives.
+    """[windows, clicks, clicks + negatives]. A click's negatives weigh as much as its positives.
 
     Nearer clicks weigh more, as in Word2Vec. Pairs within the first `window` clicks belong to the
-    passage before.
+    record before.
     """
     places = torch.arange(sessions.shape[1], device=sessions.device)
     apart = (places[:, None] - places).abs()
@@ -114,7 +114,7 @@ class Embeddings:
 
 
 class SkipGram:
-    def __init__(self, views: np.ndarray, settings: ModelSettings, trainer: Trainer) -> None:
+    def __init__(self, views: np.ndarray, settings: DLRASNSettings, trainer: Trainer) -> None:
         device, width = trainer.device, settings.dimensions
         self._settings, self._sampler = (
             settings,
@@ -157,20 +157,20 @@ class SkipGram:
                 rows.average(group)
 
     def vectors(self) -> np.ndarray:
-        """float32[items, 2, dimensions]: input, then output. An item with no context has zeros."""
+        """float32[items, 2 * dimensions]: input, then output. An item with no context has zeros."""
         inputs = self.inputs.vectors
-        learned = (inputs != self.first).any(1)[:, None, None]
-        return (torch.stack([inputs, self.outputs.vectors], 1) * learned).cpu().numpy()
+        learned = (inputs != self.first).any(1)[:, None]
+        return (torch.cat([inputs, self.outputs.vectors], 1) * learned).cpu().numpy()
 
 
 def fit_skipgram(
-    shard: Shard, trainer: Trainer, views: np.ndarray, settings: ModelSettings, changes: dict
+    shard: Shard, trainer: Trainer, views: np.ndarray, settings: DLRASNSettings, changes: dict
 ) -> tuple[np.ndarray, list[float]]:
     """The vectors, and each epoch's loss. `changes` may hold epochs, batch_size, learning_rate."""
     group, model = trainer.group, SkipGram(views, settings, trainer)
     clicks = max(int(views.sum()), 1)
     epochs = changes.get("epochs", min(-(-CLICKS_TO_SEE // clicks), MOST_EPOCHS))
-    size = changes.get("batch_size", BATCH_PASSAGES * 16 * group.size) // 16
+    size = changes.get("batch_size", BATCH_WINDOWS * 16 * group.size) // 16
     _, steps, batches = deal_batches(shard, max(size, 1), trainer)
     between = min(STEPS_BETWEEN_AVERAGING, -(-steps // FEWEST_AVERAGINGS))
     model.average(group)

@@ -35,13 +35,17 @@ def offsets(train: DataFrame, pairs: DataFrame) -> DataFrame:
     )
 
 
-def same_for_all(train: DataFrame, vote: Column, size: int) -> DataFrame:
-    """fold, user_id, item_id and rank: the items with the most votes that each user lacks."""
+def same_for_all(
+    train: DataFrame, vote: Column, size: int, barred: Column | None = None
+) -> DataFrame:
+    """fold, user_id, item_id and rank: the items with the most votes, but for those of a user's
+    `barred` events, which by default are all of them."""
     totals = train.withColumn("vote", vote).groupBy(ITEM).agg(F.sum("vote").alias("votes"))
     order = Window.partitionBy("fold").orderBy(F.desc("votes"), "item_id")
     top = totals.withColumn("place", F.row_number().over(order))
     top = top.where(F.col("place") <= size + SPARE_ITEMS).select(*ITEM, "place").transform(on_disk)
-    had = train.join(top, ITEM, "left").groupBy(USER).agg(F.collect_set("place").alias("had"))
+    own = F.col("place") if barred is None else F.when(barred, F.col("place"))
+    had = train.join(top, ITEM, "left").groupBy(USER).agg(F.collect_set(own).alias("had"))
     free = F.array_except(F.sequence(F.lit(1), F.size("had") + size), "had")
     listed = had.select(*USER, F.posexplode(F.slice(free, 1, size)).alias("before", "place"))
     rank = (F.col("before") + 1).alias("rank")

@@ -6,17 +6,19 @@ from functools import partial, reduce
 from typing import Any
 
 import pandas as pd
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sparkrec.evaluation import baselines, metrics
 from sparkrec.evaluation.plan import Plan, Variants
-from sparkrec.evaluation.splits import Fold, split
-from sparkrec.inputs.found import Input, from_frame
-from sparkrec.inputs.sessions import DERIVED
+from sparkrec.evaluation.splits import LOG, TARGET, Fold, as_one_table, split
+from sparkrec.inputs.event_types import EventTypes
+from sparkrec.inputs.found import from_frame
+from sparkrec.inputs.kinds import SUPERSEDED
 from sparkrec.inputs.window import Window
-from sparkrec.recommender.estimator import Estimator
-from sparkrec.recommender.history import History
+from sparkrec.pipeline.history import History
+from sparkrec.pipeline.recommender import Recommender
+from sparkrec.pipeline.settings import NEXT_CLICK, Settings
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.session import side_by_side
 from sparkrec.runtime.stages import Stages, on_disk
@@ -33,32 +35,37 @@ class Trial:
     system: str
     lists: DataFrame | None
     predictions: DataFrame | None
-    liked_from: float
+    liked_from: float | None
     rmse_by_epoch: list[float] | None
 
 
 class Experiment:
     def __init__(
-        self,
-        kind: type[Estimator],
-        changes: Mapping[str, Any],
-        variants: Variants,
-        plan: Plan,
-        stages: Stages,
+        self, changes: Mapping[str, Any], variants: Variants, plan: Plan, stages: Stages
     ) -> None:
         shared = {**changes, "lists.size": max(plan.at, default=1)}
-        self.estimators = {name: kind(shared | own, stages) for name, own in variants.items()}
-        self.settings, self.plan, self.stages = kind(shared).settings, plan, stages
-        self.events = self.settings.KINDS[0]
-        self.rated = "rating" in self.events.columns
+        self.estimators = {n: Recommender(shared | own, stages) for n, own in variants.items()}
+        self.settings, self.plan, self.stages = Recommender(shared).settings, plan, stages
+        every = [each.settings for each in self.estimators.values()]
+        self.repeats = any(settings.lists.repeats for settings in every)
+        if len({(each.events.target, each.events.negative) for each in every}) > 1:
+            raise InputError("Lists for different targets cannot be compared. Evaluate each alone.")
+        self.types_from = every[0]
 
     def folds(self, whole: History, test: DataFrame | None) -> tuple[str, list[Fold]]:
-        events = replace(whole.events, frame=whole.events.frame.drop(*DERIVED))
+        """`test` is of the first log's kind."""
+        types, settings = whole.event_types(self.types_from), self.settings
+        rows = as_one_table({name: log.frame for name, log in whole.logs.items()}, types)
         if test is not None:
-            return "the given test set", [Fold(events.frame, test, whole.window.until)]
-        horizon = None if self.rated else self.settings.dlrasn.horizon_seconds
-        usual = "k-fold" if self.rated else "time" if horizon else "last-event"
-        return split(events, self.plan, self.settings.seed, usual, self._period(whole))
+            hidden = as_one_table({next(iter(whole.logs)): test}, types)
+            hidden = rows.limit(0).unionByName(hidden, allowMissingColumns=True)
+            return "the given test set", [Fold(rows, hidden, whole.window.until)]
+        usual = Plan(split="time", period=f"{whole.horizon(settings):f}s")
+        if not whole.timed_logs or (whole.kind == "light_ngsr" and not settings.horizon):
+            usual = usual.updated({"split": "k-fold"})
+        elif settings.horizon == NEXT_CLICK:
+            usual = usual.updated({"split": "last-event"})
+        return split(rows, whole.times, self.plan, usual, settings.seed, self.repeats)
 
     def run(self, whole: History, folds: list[Fold], theirs: DataFrame | None) -> dict[str, Any]:
         """Each metric's mean and spread over the folds, for each system and group of users."""
@@ -70,7 +77,8 @@ class Experiment:
         steps = [partial(self._try_fold, whole, fold) for fold in folds]
         done = side_by_side(whole.spark, steps, FOLDS_AT_ONCE if alone else 1)
         with self.stages.progress.stage("measure"):
-            trains, trials = [history.events.frame for history, _ in done], [t for _, t in done]
+            types, trials = whole.event_types(self.types_from), [each for _, each in done]
+            trains = [_standing(history, types) for history, _ in done]
             # Each user's rows together, which most of the joins then need no shuffle for.
             train, test = (
                 _by_fold(frames).repartition(*metrics.USER).transform(on_disk)
@@ -78,45 +86,57 @@ class Experiment:
             )
             if test.isEmpty():
                 raise InputError("Nothing is hidden in this split, so there is nothing to measure.")
-            measures = [partial(self._errors, train, test, trials)] * self.rated
+            predicts = all(trial.predictions is not None for each in trials for trial in each)
+            measures = [partial(self._errors, train, test, trials)] * predicts
             if self.plan.at:
-                ends = [history.events.facts.get("steady_until") for history, _ in done]
-                others = self._other_lists(train, ends, self._period(whole), theirs)
+                ends = [history.times.get("steady_until") for history, _ in done]
+                others = self._other_lists(train, ends, whole.horizon(self.settings), theirs)
                 measures.append(partial(self._list_metrics, train, test, trials, others))
+            if not measures:
+                raise InputError("There are no ratings to predict, so --at needs a list length.")
             found = pd.concat(side_by_side(whole.spark, measures))
         curves = {each.system: each.rmse_by_epoch for each in trials[0] if each.rmse_by_epoch}
         order = [*self.estimators, THEIRS]
         return {"results": _summarise(found, order), "validation_rmse_by_epoch": curves}
 
     def _try_fold(self, whole: History, fold: Fold) -> tuple[History, list[Trial]]:
-        kind, trials, cleaned = self.events, [], {}
-        found: Input = from_frame(kind, fold.train, type(self.settings)().of_input(kind.name))
-        others = {name: table for name, table in whole.tables.items() if name != kind.name}
+        logs = {
+            name: [from_frame(whole.kinds[name], rows, Settings().of_input(name))]
+            for name, rows in logs_in(fold.train, whole).items()
+        }
+        others = {name: table for name, table in whole.tables.items() if name not in logs}
+        trials, cleaned = [], {}
         for name, estimator in self.estimators.items():
-            reading = estimator.settings.of_input(kind.name)
+            reading = tuple(map(estimator.settings.of_input, logs))
             if reading not in cleaned:
-                own = estimator.clean({kind.name: [found]}, Window(until=fold.until))
+                own = estimator.clean(logs, Window(until=fold.until))
                 cleaned[reading] = replace(own, tables={**own.tables, **others})
             model = estimator.train(estimator.prepare(cleaned[reading]))
             lists = model.recommend().select(LISTED).transform(on_disk) if self.plan.at else None
-            trial = Trial(name, lists, None, 0, None)
-            if self.rated:
+            spec = model.learned.spec
+            trial = Trial(name, lists, None, spec.scale.liked if spec.scale else None, None)
+            if spec.ratings:
+                pairs = fold.test.where(F.col(LOG) == "ratings").select("user_id", "item_id")
                 trial = replace(
                     trial,
-                    predictions=model.predict(fold.test).transform(on_disk),
-                    liked_from=model.learned.design.scale.liked,
+                    predictions=model.predict(pairs).transform(on_disk),
                     rmse_by_epoch=model.metrics["ratings"]["validation_rmse_by_epoch"],
                 )
             trials.append(trial)
         return next(iter(cleaned.values())), trials
 
+    @property
+    def _barred(self) -> Column:
+        """The events whose items a list may not hold again, and that so count for nobody."""
+        return F.lit(not self.repeats) & (F.col(TARGET) | (F.col(LOG) == "ratings"))
+
     def _errors(self, train: DataFrame, test: DataFrame, trials: list[list[Trial]]) -> pd.DataFrame:
-        pairs = test.select(*metrics.PAIR, "rating")
+        pairs = test.where(F.col(LOG) == "ratings").select(*metrics.PAIR, "rating")
         systems = {
             n: pairs.join(rows.hint("merge"), metrics.PAIR)
             for n, rows in _made(trials, "predictions").items()
         }
-        systems["offsets"] = baselines.offsets(train, pairs)
+        systems["offsets"] = baselines.offsets(train.where(F.col(LOG) == "ratings"), pairs)
         return metrics.rating_errors(_by_system(systems), train)
 
     def _list_metrics(
@@ -126,9 +146,11 @@ class Experiment:
         trials: list[list[Trial]],
         others: dict[str, DataFrame],
     ) -> pd.DataFrame:
-        liked = test.where(F.col("rating") >= trials[0][0].liked_from) if self.rated else test
+        liked = test.where(TARGET)
+        if (liked_from := trials[0][0].liked_from) is not None:
+            liked = liked.where((F.col(LOG) != "ratings") | (F.col("rating") >= liked_from))
         lists = _by_system(_made(trials, "lists") | others).transform(on_disk)
-        return metrics.list_metrics(lists, liked, train, self.plan.at)
+        return metrics.list_metrics(lists, liked, train, self.plan.at, self._barred)
 
     def _other_lists(
         self, train: DataFrame, ends: list, period: float, theirs: DataFrame | None
@@ -139,14 +161,28 @@ class Experiment:
             for life in (period / 24, period / 4):
                 votes[f"trending, half-life {life / 3600:.3g} h"] = baselines.recency(now, life)
         size = max(self.plan.at)
-        lists = {name: baselines.same_for_all(train, vote, size) for name, vote in votes.items()}
+        lists = {
+            name: baselines.same_for_all(train, F.when(F.col(TARGET), vote), size, self._barred)
+            for name, vote in votes.items()
+        }
         return lists if theirs is None else lists | {THEIRS: _by_fold([theirs.select(LISTED)])}
 
-    def _period(self, whole: History) -> float:
-        """The horizon of clicks, or else a tenth of the time that the events cover."""
-        facts = whole.events.facts
-        tenth = max(facts.get("steady_until", 0) - facts.get("oldest", 0), 10) // 10
-        return tenth if self.rated else self.settings.dlrasn.horizon_seconds or tenth
+
+def logs_in(rows: DataFrame, whole: History) -> dict[str, DataFrame]:
+    """Part of a fold, as the inputs that a job would take."""
+    return {
+        name: rows.where(F.col(LOG) == name).select(
+            [n for n in whole.kinds[name].columns if n in log.frame.columns]
+        )
+        for name, log in whole.logs.items()
+    }
+
+
+def _standing(history: History, types: EventTypes) -> DataFrame:
+    logs = {name: log.frame for name, log in history.logs.items()}
+    if "ratings" in logs:
+        logs["ratings"] = logs["ratings"].where(~F.col(SUPERSEDED))
+    return as_one_table(logs, types)
 
 
 def _by_fold(frames: list[DataFrame]) -> DataFrame:

@@ -7,17 +7,16 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
-from sparkrec.evaluation.experiment import Experiment
+from sparkrec.evaluation.experiment import Experiment, logs_in
 from sparkrec.evaluation.plan import Plan, Variants
 from sparkrec.inputs.cleaning import clean
 from sparkrec.inputs.kinds import LISTS, Kind
 from sparkrec.inputs.reading import read_input
 from sparkrec.inputs.selection import Selection
-from sparkrec.inputs.sessions import DERIVED
 from sparkrec.inputs.settings import InputSettings, PairsInput
-from sparkrec.recommender.history import History
+from sparkrec.pipeline.history import History
 from sparkrec.report.evaluation_page import evaluation_page
-from sparkrec.runs.request import ESTIMATORS, Request, read_inputs
+from sparkrec.runs.request import Request, read_inputs
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.stages import Stages, on_disk
 from sparkrec.runtime.storage import SparkPlace
@@ -28,7 +27,6 @@ RESULTS, PAGE = "evaluation.json", "evaluation.html"
 
 @dataclass(frozen=True)
 class Evaluation:
-    kind: str
     request: Request
     plan: Plan
     variants: Variants = field(default_factory=lambda: {"sparkrec": {}})
@@ -39,9 +37,7 @@ class Evaluation:
 
 def evaluate(spark: SparkSession, asked: Evaluation, stages: Stages) -> dict[str, Any]:
     request = asked.request
-    experiment = Experiment(
-        ESTIMATORS[asked.kind], request.changes, asked.variants, asked.plan, stages
-    )
+    experiment = Experiment(request.changes, asked.variants, asked.plan, stages)
     settings, output = experiment.settings, open_output(spark, request.output)
     for estimator in experiment.estimators.values():
         check_workers(spark, estimator.settings.training)
@@ -54,9 +50,9 @@ def evaluate(spark: SparkSession, asked: Evaluation, stages: Stages) -> dict[str
         selection = Selection(forgetting=whole.forgetting)
         return clean(kind, [found], whole.id_types, reading, on_disk, selection).frame
 
-    events, test, theirs = experiment.events, None, None
+    events, test, theirs = whole.kinds[next(iter(whole.logs))], None, None
     if asked.test:
-        test = read(events, "test", asked.test, settings.of_input(events.name)).drop(*DERIVED)
+        test = read(events, "test", asked.test, settings.of_input(events.name))
     if asked.lists:
         try:
             theirs = _ranked(read(LISTS, "lists", asked.lists, PairsInput()))
@@ -65,11 +61,14 @@ def evaluate(spark: SparkSession, asked: Evaluation, stages: Stages) -> dict[str
             raise InputError(f"{str(error).splitlines()[0]}\n{advice}") from None
     about, folds = experiment.folds(whole, test)
     for number, fold in enumerate(folds if asked.save_splits else []):
-        for name in ("train", "test"):
-            (output / f"fold-{number}/{name}").write_table(getattr(fold, name))
+        for part, rows in (("train", fold.train), ("test", fold.test)):
+            for log, own in logs_in(rows, whole).items():
+                name = part if log == events.name else f"{part}-{log}"
+                (output / f"fold-{number}/{name}").write_table(own)
+    sizes = " and ".join(f"{log.facts['rows']:,} {name}" for name, log in whole.logs.items())
     return {
-        "title": f"{asked.kind} on {whole.events.facts['rows']:,} {events.name}",
-        "split": about,
+        "title": f"{'sparkrec' if whole.kind == 'events' else whole.kind} on {sizes}",
+        "split": about + (", repeats included" if experiment.repeats else ""),
         **experiment.run(whole, folds, theirs),
         "settings": settings.model_dump(mode="json"),
         "variants": asked.variants,

@@ -24,14 +24,20 @@ def rating_errors(predicted: DataFrame, train: DataFrame) -> pd.DataFrame:
 
 
 def list_metrics(
-    lists: DataFrame, liked: DataFrame, train: DataFrame, sizes: Sequence[int]
+    lists: DataFrame,
+    liked: DataFrame,
+    train: DataFrame,
+    sizes: Sequence[int],
+    barred: Column | None = None,
 ) -> pd.DataFrame:
-    """Means over the users who are in `train` and have something new in `liked`.
+    """Means over the users who are in `train` and have something in `liked`, other than the items
+    of their `barred` events in `train`: by default, all of them.
 
     `lists` has system, fold, user_id, item_id and rank. A missing list scores zero.
     """
     # Events compress so well that Spark would broadcast them, and run out of heap.
-    wanted = on_disk(liked.select(PAIR).distinct().join(train.hint("merge"), PAIR, "anti"))
+    had = train if barred is None else train.where(barred)
+    wanted = on_disk(liked.select(PAIR).distinct().join(had.hint("merge"), PAIR, "anti"))
     users = wanted.groupBy(USER).agg(F.count("*").alias("wanted")).join(_activity(train), USER)
     users = users.transform(on_disk)
     # Another system's list may repeat an item, which counts once.

@@ -27,7 +27,7 @@ class Part(Section):
 
 class Study(Section):
     title: str
-    model: str
+    model: str = ""  # for the reader; the inputs decide
     config: str  # the paper's settings, beside the study's file
     data: dict[str, dict[str, str]]  # paths within the folder, by input
     parts: list[Part]
@@ -49,7 +49,7 @@ def reproduce(
     for part in study.parts:
         inputs = {name: [f"{data}/{path}"] for name, path in study.data[part.data].items()}
         request = Request(inputs, output, changes | part.settings)
-        result = evaluate(spark, Evaluation(study.model, request, part.plan, part.variants), stages)
+        result = evaluate(spark, Evaluation(request, part.plan, part.variants), stages)
         result["results"] += [
             {"system": f"{system} (quoted)", "users": "all", "metric": metric, "mean": value}
             for system, figures in part.quoted.items()

@@ -3,28 +3,27 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from math import exp
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame, Observation, Window
+from pyspark.sql import Column, DataFrame, Observation
 from pyspark.sql import functions as F
 
 from sparkrec.inputs.event_times import measure_times
+from sparkrec.inputs.event_types import MOST_TYPES, UNTYPED
 from sparkrec.inputs.forgetting import FORGOTTEN, FOUND
 from sparkrec.inputs.found import PLACE, Input, place, quoted
-from sparkrec.inputs.kinds import CLICKS, Kind
+from sparkrec.inputs.kinds import CLICKS, COPY, EVENTS, RATINGS, RECEIVED, SUPERSEDED, Kind
 from sparkrec.inputs.parsing import AS_FOUND, CAUSE, HARMLESS, IdTypes, parse
+from sparkrec.inputs.repeats import REPEAT, SAVED, mark_repeats
 from sparkrec.inputs.selection import Selection
-from sparkrec.inputs.sessions import DERIVED, mark_sessions
-from sparkrec.inputs.settings import ClicksInput, InputSettings
+from sparkrec.inputs.settings import InputSettings
 from sparkrec.inputs.text_files import UNCLOSED_QUOTE
-from sparkrec.runtime.durations import seconds
 from sparkrec.runtime.errors import InputError, blame
 
 REJECTED_SCHEMA = "source string, cause string, row string"
-RECEIVED = "received_at"  # of the events and trust that arrived after training
-_REPEAT, _SAVED = "_repeat", "_saved"
 
 
 @dataclass(frozen=True)
@@ -51,26 +50,27 @@ def clean(
     saved: Clean | None = None,
     received: float | None = None,
 ) -> Clean:
-    """Of repeated rows the newest wins, and else the last. `saved` rows come before the inputs',
-    unless these were `received` before them."""
+    """`saved` rows come before the inputs', unless these were `received` before them."""
     selection = selection or Selection()
     source = ", ".join(found.source for found in inputs) or f"The saved {kind.name}"
     _check_dates(inputs, selection)
     try:
         parsed = [selection.apply(parse(found, types, settings), kind) for found in inputs]
-        parts = [each.drop(AS_FOUND).withColumn(_SAVED, F.lit(False)) for each in parsed]
+        parts = [each.drop(AS_FOUND).withColumn(SAVED, F.lit(False)) for each in parsed]
         if received and kind.accumulates:
             stamp = F.timestamp_micros(F.lit(round(received * 1e6)))
             parts = [each.withColumn(RECEIVED, stamp) for each in parts]
         if saved:
             left = selection.for_saved(kind, saved.facts).apply(saved.frame, kind)
-            parts.append(_as_parsed(left, kind))
+            parts.append(_as_parsed(left))
         rows = reduce(partial(DataFrame.unionByName, allowMissingColumns=True), parts)
-        marked, seen = _mark_repeats(rows, kind, settings), Observation()
-        kept = marked.drop(PLACE, CAUSE, FORGOTTEN, FOUND, _SAVED, _REPEAT).columns
-        usable = F.col(CAUSE).isNull() & ~F.col(_REPEAT) & ~F.col(FORGOTTEN)
-        observed = marked.observe(seen, *_measures(kind, usable, kept, selection))
-        frame = keep(observed.where(usable).select(*map(quoted, kept)))
+        marked, seen = mark_repeats(rows, kind, settings), Observation()
+        kept = marked.drop(PLACE, CAUSE, FORGOTTEN, FOUND, SAVED, REPEAT).columns
+        sound = F.col(CAUSE).isNull() & ~F.col(FORGOTTEN)
+        usable = sound & ~F.col(REPEAT)
+        stored = usable | (sound & F.col(SUPERSEDED)) if kind == RATINGS else usable
+        observed = marked.observe(seen, *_measures(kind, usable, stored, kept, selection))
+        frame = keep(observed.where(stored).select(*map(quoted, kept)))
     except (PySparkException, Py4JJavaError) as error:
         if "FAILED_READ_FILE" not in str(error) and UNCLOSED_QUOTE not in str(error):
             raise
@@ -87,12 +87,14 @@ def clean(
         kind, source, counts, rejected and selection.forgetting.withhold(rejected), settings
     )
     had_rows = counts["read"] or facts["forgotten"] or saved is not None
-    if not facts["rows"] and (kind.is_events or not (had_rows or kind.may_be_empty)):
-        within = f" {selection.window}" if selection.window and kind.is_events else ""
+    if not facts["rows"] and (kind.is_log or not (had_rows or kind.may_be_empty)):
+        within = f" {selection.window}" if selection.window and kind.is_log else ""
         others = ", but for those of forgotten users" if facts["forgotten"] else ""
         raise InputError(f"{source} is empty: it has no rows{within}{others}.")
-    if kind.is_events and facts["newest"] is not None:
+    if kind.is_log and facts["newest"] is not None:
         facts |= measure_times(frame, facts, kind, source, settings, selection.window.until)
+    if kind == EVENTS:
+        facts["types"] = _count_types(frame, source)
     report = {
         "source": source,
         "options": [found.options for found in inputs],
@@ -101,6 +103,7 @@ def clean(
         "merged": counts["read"] - counts["used"] - counts["rejected"],
         "rejected": counts["rejected"],
     }
+    report |= {"guests": facts.pop("guests")} if "guests" in facts else {}
     return Clean(frame, facts, report, rejected, forgotten_users)
 
 
@@ -112,53 +115,53 @@ def strictly_typed(found: Input, types: IdTypes, settings: InputSettings) -> Dat
     return rows.where(checked).select(*found.kind.ids)
 
 
-def _as_parsed(saved: DataFrame, kind: Kind) -> DataFrame:
+def _as_parsed(saved: DataFrame) -> DataFrame:
     marks = {
         CAUSE: F.lit(None).cast("string"),
-        _SAVED: F.lit(True),
+        SAVED: F.lit(True),
         PLACE: place(F.lit(""), F.lit(0)),
     }
-    return saved.drop(*DERIVED if kind == CLICKS else ()).withColumns(marks)
+    return saved.withColumns(marks)
 
 
-def _mark_repeats(rows: DataFrame, kind: Kind, settings: InputSettings) -> DataFrame:
-    """A row that withdraws trust also displaces the older rows that gave it."""
-    if isinstance(settings, ClicksInput):
-        by_user, gap = rows.drop(PLACE).repartition("user_id"), seconds(settings.session_gap)
-        return mark_sessions(by_user, gap, CAUSE, _REPEAT)
-    if kind.ids == list(kind.columns):  # bare ids, whose repeats do no harm
-        return rows.withColumn(_REPEAT, F.lit(False))
-    newest = [F.col("timestamp").desc_nulls_last()] if "timestamp" in kind.optional else []
-    # Partitioning by the first id alone keeps each user's rows together in the stored table.
-    rows = rows.repartition(kind.ids[0])
-    if kind.accumulates and RECEIVED in rows.columns:
-        newest.append(F.desc_nulls_last(RECEIVED))
-        if kind.is_events:
-            rows = rows.withColumn(_REPEAT, _over_undated(kind))
-            newest.insert(0, F.desc(_REPEAT))
-    sound = F.col(CAUSE).isNull() | F.col(CAUSE).isin(*HARMLESS)
-    order = Window.partitionBy(*kind.ids).orderBy(sound.desc(), *newest, _SAVED, F.desc(PLACE))
-    return rows.withColumn(_REPEAT, F.row_number().over(order) > 1)
+def _count_types(events: DataFrame, source: str) -> dict[str, dict[str, float]]:
+    """The fields of a `TypeCount` for each type."""
+    name = F.coalesce("event", F.lit(UNTYPED)) if "event" in events.columns else F.lit(UNTYPED)
+    weight = F.col("weight") if "weight" in events.columns else F.lit(1.0)
+    counts = events.groupBy(name.alias("name")).agg(
+        F.count("*").alias("rows"),
+        F.count_if(F.coalesce(weight >= 0, F.lit(True))).alias("positive"),
+        F.coalesce(F.avg(F.log(weight)), F.lit(0.0)).alias("log"),
+    )
+    if len(found := counts.head(MOST_TYPES + 1)) > MOST_TYPES:
+        raise InputError(
+            f"{source} has more than {MOST_TYPES} types of event, such as {found[0].name}.\n"
+            "If that is the wrong column, name the right one: --set events.columns.event=NAME"
+        )
+    # Rounded, as the last digits of a sum follow the order of its terms.
+    return {
+        row.name: {
+            "rows": row.rows,
+            "positive": row.positive,
+            "usual_weight": exp(round(row.log, 3)),
+        }
+        for row in sorted(found)
+    }
 
 
-def _over_undated(kind: Kind) -> Column:
-    """A row that arrived with no time is newer than all that had arrived by then."""
-    undated = F.when(F.isnull("timestamp") & F.isnull(CAUSE), F.col(RECEIVED))
-    latest = F.max(undated).over(Window.partitionBy(*kind.ids))
-    return F.when(F.col(RECEIVED) > latest, 2).when(undated == latest, 1).otherwise(0)
-
-
-def _measures(kind: Kind, usable: Column, names: list[str], selection: Selection) -> list[Column]:
+def _measures(
+    kind: Kind, usable: Column, stored: Column, names: list[str], selection: Selection
+) -> list[Column]:
     present = ~F.col(FORGOTTEN)
-    new, cause = ~F.col(_SAVED) & present, F.when(present, F.col(CAUSE))
+    new, cause = ~F.col(SAVED) & present, F.when(present, F.col(CAUSE))
 
     def hash_without(*added: str) -> Column:
         if kind.keeps_other_columns:  # Spark hashes no maps, which a table of items may have
             return F.xxhash64(F.to_json(F.struct(*map(quoted, names))))
         return F.xxhash64(*(name for name in names if name not in added))
 
-    digest = F.when(usable, hash_without(RECEIVED))
-    as_read = F.when(~F.col(_SAVED) & F.isnull(CAUSE), hash_without(RECEIVED, *DERIVED))
+    digest = F.when(stored, hash_without(RECEIVED))
+    as_read = F.when(~F.col(SAVED) & F.isnull(CAUSE), hash_without(RECEIVED, SUPERSEDED, COPY))
     measures = {
         "read": F.count_if(new),
         "used": F.count_if(new & usable),
@@ -166,8 +169,7 @@ def _measures(kind: Kind, usable: Column, names: list[str], selection: Selection
         "faulty": F.count_if(~cause.isin(*HARMLESS)),
         "forgotten": F.count_if(~present),
         "rows": F.count_if(usable),
-        # Repeated rows, which bare ids keep, would cancel in a xor.
-        "digest": F.bit_xor(digest) if kind.optional else F.sum(F.shiftright(digest, 34)),
+        "digest": F.sum(F.shiftright(digest, 34)),
         # Of the inputs alone, whatever the saved history and whoever is forgotten.
         "digest_read": F.sum(F.shiftright(as_read, 34)),
     }
@@ -176,10 +178,15 @@ def _measures(kind: Kind, usable: Column, names: list[str], selection: Selection
     if kind.optional:
         counted = ["item_id"] if kind == CLICKS else kind.ids  # each count slows the whole pass
         measures |= {f"{name}s": F.approx_count_distinct(name, 0.1) for name in counted}
-    if kind.is_events:
+    if kind.is_log:
         time = F.when(F.col(CAUSE).isNull(), F.unix_seconds("timestamp"))
         measures |= {"newest": F.max(F.when(present, time)), "newest_read": F.max(time)}
+        measures["dated"] = F.count_if(usable & F.isnotnull("timestamp"))
         measures["oldest_new"] = F.min(F.when(new, time))
+    if kind.is_log and "session_id" in names:
+        measures["guests"] = F.count_if(new & usable & F.isnull("user_id"))
+    if kind == RATINGS:
+        measures["stored"] = F.count_if(stored)
     if "published_at" in kind.columns:
         measures["published"] = F.count("published_at")
     return [measure.alias(name) for name, measure in measures.items()]
@@ -195,7 +202,7 @@ def _rejected(found: Input, parsed: DataFrame) -> DataFrame:
 def _check_dates(inputs: Sequence[Input], selection: Selection) -> None:
     for found in inputs:
         dated = "timestamp" in found.frame.columns or "files_in_window" in found.options
-        if selection.window.since and found.kind.is_events and not dated:
+        if selection.window.since and found.kind.is_log and not dated:
             raise InputError(
                 f"--since needs times, and {found.source} has neither a timestamp column nor date "
                 f"partitions.\nName the column with --set {found.kind.name}.columns.timestamp=NAME"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from sparkrec.inputs.kinds import COMMON_NAMES, FORGET, Kind
+from sparkrec.inputs.kinds import EVENTS, FORGET, Kind
 from sparkrec.inputs.settings import InputSettings
 from sparkrec.runtime.errors import InputError
 
@@ -15,7 +15,7 @@ def find_columns(
     found = _chosen(kind, names, settings, source)
     for column in kind.columns:
         if column not in found:
-            free = [place for place in _matches(column, names) if place not in found.values()]
+            free = [place for place in _matches(kind, column, names) if place not in found.values()]
             if len(free) > 1 and column in kind.required:
                 raise InputError(
                     f"{source} has several columns that could be {column}: "
@@ -53,6 +53,11 @@ def unnamed_columns(
     last = kind.required[-1]
     in_order = width <= len(kind.columns)
     in_order &= ("timestamp", True) not in zip(kind.columns, grades, strict=False)
+    if not in_order and kind == EVENTS and not found.keys() - set(kind.ids):
+        raise InputError(
+            f"{source} has no header, and what follows its ids is not plainly "
+            f"{', '.join(kind.optional)}.\nGive positions, as in --set events.columns.weight=3"
+        )
     # Ids come first in every export, so inputs made of ids alone can ignore the columns after them.
     if not in_order and last not in kind.ids and last not in found:
         raise InputError(
@@ -75,7 +80,7 @@ def names_a_column(kind: Kind, cells: Sequence[str], settings: InputSettings) ->
     given = {
         _plain(name) for _, name in settings.columns if isinstance(name, str) and not name.isdigit()
     }
-    known = any(_matches(column, cells) for column in kind.columns)
+    known = any(_matches(kind, column, cells) for column in kind.columns)
     return known or any(_plain(cell) in given for cell in cells)
 
 
@@ -84,7 +89,7 @@ def _chosen(
 ) -> dict[str, int]:
     found = {}
     for column, given in settings.columns:
-        if given is None:
+        if given is None or column not in kind.columns:
             continue
         text = str(given)
         places = [i for i, name in enumerate(names) if name == text]
@@ -107,9 +112,9 @@ def _chosen(
     return found
 
 
-def _matches(column: str, names: Sequence[str]) -> list[int]:
+def _matches(kind: Kind, column: str, names: Sequence[str]) -> list[int]:
     """The places of the column's own name, or else of its likeliest common name."""
-    for candidate in (_plain(column), *COMMON_NAMES[column]):
+    for candidate in (_plain(column), *kind.common_names(column)):
         if places := [place for place, name in enumerate(names) if _plain(name) == candidate]:
             return places
     return []

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from sparkrec.inputs.columns import names_a_column
-from sparkrec.inputs.kinds import Kind
+from sparkrec.inputs.kinds import EVENTS, Kind
 from sparkrec.inputs.settings import InputSettings
 from sparkrec.runtime.errors import InputError
 
@@ -57,7 +57,8 @@ def find_dialect(text: str, kind: Kind, settings: InputSettings) -> Dialect | No
     broken = kind.keeps_other_columns or any("\n" in cell for row in rows for cell in row)
     multiline = quotes_in_order and broken
     columns = zip(*(row for row in rows[first:] if len(row) == width), strict=True)
-    grades = [all(re.fullmatch(r"-?\d\d?([.,]\d*)?", cell) for cell in each) for each in columns]
+    small = rf"-?\d{{1,{7 if kind == EVENTS else 2}}}([.,]\d*)?"  # a play count, or a rating
+    grades = [all(re.fullmatch(small, cell) for cell in each) for each in columns]
     header = rows[first] if has_header else None
     return Dialect(separator, width, header, rows[:first], multiline, grades)
 

@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sparkrec.inputs.kinds import CLICKS, Kind
+from sparkrec.inputs.parsing import visitor
 from sparkrec.inputs.settings import DatedInput, InputSettings
 from sparkrec.inputs.timeline import (
     ABSURD_GAP,
@@ -56,7 +57,7 @@ def absurd_gap(kind: Kind) -> int:
 
 
 def _by_hour(events: DataFrame) -> Hours | None:
-    seconds, user = F.unix_seconds("timestamp"), F.xxhash64("user_id")
+    seconds, user = F.unix_seconds("timestamp"), visitor(events)
     groups = events.where(seconds.isNotNull()).groupBy(F.floor(seconds / HOUR))
     found = groups.agg(F.count("*"), F.max(seconds), F.min(user), F.max(user)).toArrow()
     _, counts, lasts, *users = (column.to_numpy() for column in found.columns)

@@ -15,7 +15,7 @@ from pyspark.sql.types import (
 )
 
 from sparkrec.inputs.found import DAMAGED, PLACE, Input, quoted
-from sparkrec.inputs.kinds import ID_COLUMNS, RATINGS, TRUST
+from sparkrec.inputs.kinds import EVENTS, ID_COLUMNS, RATINGS, TRUST
 from sparkrec.inputs.settings import DatedInput, InputSettings, RatingsInput
 from sparkrec.inputs.times import TIME, with_times
 from sparkrec.runtime.errors import InputError
@@ -31,8 +31,15 @@ IdTypes = Mapping[str, DataType]
 
 
 def id_types(events: DataFrame) -> IdTypes:
-    """Ids keep the types that they have in the ratings or the clicks."""
+    """Ids keep the types that they have in the first of the logs."""
     return {name: events.schema[name].dataType for name in ("user_id", "item_id")}
+
+
+def visitor(rows: DataFrame) -> Column:
+    """A hash of who acted: the user, or for a guest, the session."""
+    if "session_id" not in rows.columns:
+        return F.xxhash64("user_id")
+    return F.xxhash64("user_id", F.when(F.isnull("user_id"), F.col("session_id")))
 
 
 def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
@@ -51,23 +58,46 @@ def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
     for name in kind.ids:
         given, wanted = frame.schema[name].dataType, types[ID_COLUMNS[name]]
         columns[name] = cast_id(F.col(name), given, wanted)
-        faults += _id_faults(name, given, columns[name], wanted)
+        empty = _is_empty(frame, name)
+        if name == "user_id" and "session_id" in frame.columns and kind.is_log:  # a guest has none
+            columns[name] = F.when(~empty, columns[name])
+            faults.append(
+                (empty & _is_empty(frame, "session_id"), "empty user_id, and no session_id")
+            )
+        else:
+            faults.append((empty, f"empty {name}"))
+        faults += [
+            (~empty & bad, text) for bad, text in _id_faults(name, given, columns[name], wanted)
+        ]
     if kind == RATINGS and isinstance(settings, RatingsInput):
         columns["rating"] = _number(frame, "rating")
-        faults += _rating_faults(columns["rating"], settings)
-    if isinstance(settings, DatedInput):
-        name = "timestamp" if kind.is_events else "published_at"
+        faults += _number_faults("rating", columns["rating"])
+        if settings.scale:
+            faults.append(
+                (~columns["rating"].between(*settings.scale), "rating is outside the scale")
+            )
+    if kind == EVENTS and "weight" in frame.columns:
+        columns["weight"] = _number(frame, "weight")
+        found_faults = _number_faults("weight", columns["weight"])
+        faults += [(~_is_empty(frame, "weight") & bad, text) for bad, text in found_faults]
+    if kind == EVENTS and "event" in frame.columns:
+        columns["event"] = F.when(
+            ~_is_empty(frame, "event"), F.lower(F.trim(F.col("event").cast("string")))
+        )
+    if isinstance(settings, DatedInput) and (kind.is_log or "published_at" in kind.columns):
+        name = "timestamp" if kind.is_log else "published_at"
         columns[name], key = F.lit(None).cast("timestamp"), f"{kind.name}.timestamp_format"
         if name in frame.columns:
             frame = with_times(frame, name, settings.timestamp_format, found.source, key)
             columns[name], missing = F.col(TIME), F.isnull(TIME)
-            faults.append((missing & ~_is_blank(name), f"{name} is unreadable (see {key})"))
+            faults.append((missing & ~_is_empty(frame, name), f"{name} is unreadable (see {key})"))
             faults += [(missing, f"empty {name}")] if name in kind.required else []
-    if "session_id" in frame.columns and kind.is_events:
-        columns["session_id"] = F.when(~_is_blank("session_id"), F.col("session_id").cast("string"))
+    if "session_id" in frame.columns and kind.is_log:
+        session = F.col("session_id").cast("string")
+        columns["session_id"] = F.when(~_is_empty(frame, "session_id"), session)
     if kind == TRUST:
         weight = _number(frame, "weight") if "weight" in frame.columns else F.lit(1.0)
-        blank = _is_blank("weight") if "weight" in frame.columns else F.lit(False)
+        blank = _is_empty(frame, "weight") if "weight" in frame.columns else F.lit(False)
         columns["weight"] = F.when(blank, 1.0).otherwise(weight)
         faults += [
             (columns["weight"].isNull(), "weight is not a finite number"),
@@ -108,27 +138,21 @@ def cast_id(column: Column, given: DataType, wanted: DataType) -> Column:
 def _id_faults(
     name: str, given: DataType, cast: Column, wanted: DataType
 ) -> list[tuple[Column, str]]:
-    column = F.col(name)
+    column, faults = F.col(name), []
     if isinstance(given, StringType):
         garbled = ~F.is_valid_utf8(column) | column.contains("\ufffd")
-        faults = [(_is_blank(name), f"empty {name}"), (garbled, f"{name} is not valid UTF-8")]
-    else:
-        empty = column.isNull() | (F.isnan(column) if isinstance(given, FractionalType) else False)
-        faults = [(empty, f"empty {name}")]
+        faults.append((garbled, f"{name} is not valid UTF-8"))
     if given != wanted:
         faults.append((cast.isNull(), f"{name} does not fit the events' {wanted.simpleString()}"))
     return faults
 
 
-def _rating_faults(rating: Column, settings: RatingsInput) -> list[tuple[Column, str]]:
-    thousands = F.col("rating").cast("string").rlike(r"^[1-9]\d{0,2},\d{3}$")
-    faults = [
-        (rating.isNull(), "rating is not a finite number"),
-        (thousands, "rating's comma could mark decimals or thousands (use a point, or none)"),
+def _number_faults(name: str, number: Column) -> list[tuple[Column, str]]:
+    thousands = F.col(name).cast("string").rlike(r"^-?[1-9]\d{0,2},\d{3}$")
+    return [
+        (number.isNull(), f"{name} is not a finite number"),
+        (thousands, f"{name}'s comma could mark decimals or thousands (use a point, or none)"),
     ]
-    if settings.scale:
-        faults.append((~rating.between(*settings.scale), "rating is outside the scale"))
-    return faults
 
 
 def _number(frame: DataFrame, name: str) -> Column:
@@ -137,5 +161,11 @@ def _number(frame: DataFrame, name: str) -> Column:
     return F.when(F.abs(number) < 1e30, number)  # NaN compares as larger than anything
 
 
-def _is_blank(name: str) -> Column:
-    return F.col(name).isNull() | (F.trim(F.col(name).cast("string")) == "")
+def _is_empty(frame: DataFrame, name: str) -> Column:
+    """NaN is how pandas leaves a number out."""
+    column, kind = F.col(name), frame.schema[name].dataType
+    if isinstance(kind, StringType):
+        return column.isNull() | (F.trim(column) == "")
+    return (
+        column.isNull() | F.isnan(column) if isinstance(kind, FractionalType) else column.isNull()
+    )

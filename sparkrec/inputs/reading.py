@@ -38,7 +38,7 @@ def read_input(
         glob = literal_glob(path) if SparkPlace(spark, path).exists() else path
         listing = spark.read.format("binaryFile").option("recursiveFileLookup", True).load(glob)
         files = [SparkPlace.from_url(spark, url) for url in sorted(listing.inputFiles())]
-        if window and kind.is_events and any(partition_day(file.uri) for file in files):
+        if window and kind.is_log and any(partition_day(file.uri) for file in files):
             return _read_partitions(spark, kind, files, settings, source, window)
         return _read_files(spark, kind, [glob], files, settings, source)
     except (PySparkException, Py4JJavaError) as error:

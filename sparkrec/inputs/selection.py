@@ -19,7 +19,7 @@ class Selection:
 
     def apply(self, rows: DataFrame, kind: Kind) -> DataFrame:
         """Drop the rows dated outside the window, and mark those of forgotten users."""
-        if kind.is_events:
+        if kind.is_log:
             time, since, until = F.col("timestamp"), self.window.since, self.window.until
             rows = rows.where(time.isNull() | (time >= since)) if since else rows
             rows = rows.where(time.isNull() | (time < until)) if until else rows
@@ -27,7 +27,7 @@ class Selection:
 
     def for_saved(self, kind: Kind, facts: dict[str, Any]) -> "Selection":
         """What is left to do to a saved table. `since` only says which events are new."""
-        until = self.window.until if self.cuts_saved and kind.is_events else None
+        until = self.window.until if self.cuts_saved and kind.is_log else None
         done = not kind.users or facts.get("forgetting", []) == self.forgetting.revisions
         return Selection(Window(until=until), Forgetting() if done else self.forgetting)
 

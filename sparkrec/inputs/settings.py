@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from sparkrec.runtime.durations import Duration
 from sparkrec.runtime.settings import Section
@@ -40,6 +40,7 @@ class TrustColumns(Section):
 class ItemColumns(Section):
     item_id: Column = None
     title: Column = None
+    published_at: Column = None
 
 
 class ClickColumns(PairColumns):
@@ -47,8 +48,9 @@ class ClickColumns(PairColumns):
     session_id: Column = None
 
 
-class ArticleColumns(ItemColumns):
-    published_at: Column = None
+class EventColumns(ClickColumns):
+    event: Column = None
+    weight: Column = None
 
 
 class DatedInput(InputSettings):
@@ -58,6 +60,28 @@ class DatedInput(InputSettings):
 class ClicksInput(DatedInput):
     columns: ClickColumns = Field(default_factory=ClickColumns)
     session_gap: Duration = "24h"
+
+
+class EventsInput(DatedInput):
+    columns: EventColumns = Field(default_factory=EventColumns)
+    session_gap: Duration = "24h"
+    target: tuple[str, ...] = ()
+    negative: tuple[str, ...] = ()
+
+    @field_validator("target", "negative", mode="before")
+    @classmethod
+    def _as_names(cls, given: object) -> tuple[str, ...]:
+        """One type, a list, or several with commas, spelled as the events' types are stored."""
+        names = given if isinstance(given, list | tuple) else str(given).split(",")
+        plain = {str(name).strip().lower() for name in names} - {""}
+        return () if given is None else tuple(sorted(plain))
+
+    @field_validator("negative")
+    @classmethod
+    def _no_target(cls, negative: tuple[str, ...], others: ValidationInfo) -> tuple[str, ...]:
+        if both := set(negative) & set(others.data.get("target", ())):
+            raise ValueError(f"{min(both)} is in events.target too")
+        return negative
 
 
 class RatingsInput(DatedInput):
@@ -84,9 +108,5 @@ class UsersInput(InputSettings):
     columns: UserColumns = Field(default_factory=UserColumns)
 
 
-class ItemsInput(InputSettings):
+class ItemsInput(DatedInput):
     columns: ItemColumns = Field(default_factory=ItemColumns)
-
-
-class ArticlesInput(ItemsInput, DatedInput):
-    columns: ArticleColumns = Field(default_factory=ArticleColumns)

@@ -29,7 +29,7 @@ class Ids:
         return len(self.values)
 
     def number(self, ids: pa.Array | pa.ChunkedArray) -> np.ndarray:
-        return np.array(pc.index_in(ids, self.values).fill_null(self.unknown), np.int32)
+        return np.asarray(pc.index_in(ids, self.values).fill_null(self.unknown)).astype(np.int32)
 
     def name(self, numbers: np.ndarray) -> pa.Array:
         """The ids with these numbers; null for -1."""
@@ -48,6 +48,20 @@ def scramble(hashes: np.ndarray, salt: int) -> np.ndarray:
 
 def uniform(hashes: np.ndarray, salt: int) -> np.ndarray:
     return (scramble(hashes, salt) >> 40).astype(np.float32) / 2**24
+
+
+def lexical_order(*keys: np.ndarray) -> np.ndarray:
+    """The order by the first key, then the second, and so on. Packing them into one number is
+    several times as fast as `np.lexsort`."""
+    packed = np.zeros(len(keys[0]), np.int64)
+    for key in (key for key in keys if len(key) and key.min() < key.max()):
+        if key.dtype.kind == "f" or key.min() < 0 or key.max() >= 2**31:
+            key = np.unique(key, return_inverse=True)[1]
+        size = int(key.max()) + 1
+        if (int(packed.max()) + 1) * size >= 2**63:
+            packed = np.unique(packed, return_inverse=True)[1]
+        packed = packed * size + key
+    return np.argsort(packed)
 
 
 def random_signs(hashes: np.ndarray, width: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Dense arithmetic on the vectors of users and items."""
+"""Dense arithmetic on vectors."""
 
 import warnings
 
@@ -6,7 +6,10 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
-from sparkrec.kernels.sparse import row_batches
+from sparkrec.kernels.sparse import row_batches, strongest_entries, with_values
+from sparkrec.runtime.threads import in_threads
+
+TILE = 16
 
 
 def gram(vectors: np.ndarray) -> np.ndarray:
@@ -27,8 +30,12 @@ def orthonormaliser(gram_matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (directions * scale).astype(np.float32), np.sqrt(strength * present)
 
 
+def lengths_of(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.vecdot(vectors, vectors))
+
+
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.sqrt(np.vecdot(vectors, vectors))[:, None] + 1e-12)
+    return vectors / (lengths_of(vectors)[:, None] + 1e-12)
 
 
 def as_tensor(matrix: csr_array) -> torch.Tensor:
@@ -47,8 +54,44 @@ def dots_at(pattern: csr_array, left: np.ndarray, right: np.ndarray) -> np.ndarr
     return torch.sparse.sampled_addmm(as_tensor(pattern), *vectors, beta=0).values().numpy()
 
 
+def closest_entries(weights: csr_array, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """For each row, the column whose weighted dot product is largest, or -1 if none is positive."""
+    return strongest_entries(with_values(weights, weights.data * dots_at(weights, left, right)))
+
+
 def all_dots(left: np.ndarray, right: np.ndarray, device: torch.device) -> torch.Tensor:
     """`left @ right.T`. On a CPU, NumPy's BLAS is up to twice as fast as torch's."""
     if device.type == "cpu":
         return torch.from_numpy(left @ right.T)
     return torch.from_numpy(left).to(device) @ torch.from_numpy(right).to(device).T
+
+
+def top_columns(values: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """`topk` along rows. The winners lie in the `count` tiles with the highest maxima."""
+    rows, width = values.shape
+    tiles = width // TILE
+    if tiles < 4 * count:
+        return values.topk(count, sorted=False)
+    maxima = values[:, : tiles * TILE].view(rows, TILE, tiles).amax(1)
+    winners = maxima.topk(count, sorted=False).indices
+    steps = torch.arange(TILE, device=values.device) * tiles
+    leftover = torch.arange(tiles * TILE, width, device=values.device).expand(rows, -1)
+    columns = torch.cat([(winners[:, None, :] + steps[:, None]).flatten(1), leftover], 1)
+    top, places = values.gather(1, columns).topk(count, sorted=False)
+    return top, columns.gather(1, places)
+
+
+def nearest(vectors: np.ndarray, pool: np.ndarray, count: int, device: torch.device) -> csr_array:
+    """[rows, rows]: the cosines of each row's `count` nearest others in the pool."""
+    directions = unit_rows(vectors)
+    others, width = directions[pool], min(count + 1, len(pool))
+
+    def of_batch(part: slice) -> tuple[np.ndarray, np.ndarray]:
+        cosines, places = top_columns(all_dots(directions[part], others, device), width)
+        found = pool[places.cpu().numpy()]
+        return cosines.cpu().numpy() * (found != np.arange(part.start, part.stop)[:, None]), found
+
+    batches = in_threads(of_batch, row_batches(len(directions), 256))
+    cosines, found = (np.concatenate(each).ravel() for each in zip(*batches, strict=True))
+    entries = cosines.clip(0, 1), found, np.arange(len(directions) + 1) * width
+    return csr_array(entries, shape=(len(directions),) * 2).sorted_indices()

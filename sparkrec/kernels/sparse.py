@@ -1,7 +1,12 @@
 """Operations on CSR matrices that SciPy lacks."""
 
+from typing import TypeAlias
+
 import numpy as np
+from scipy import sparse
 from scipy.sparse import csr_array
+
+Matrix: TypeAlias = np.ndarray | csr_array
 
 
 def entry_rows(matrix: csr_array) -> np.ndarray:
@@ -92,6 +97,29 @@ def highest(values: np.ndarray, count: int) -> np.ndarray:
     if len(positive) > count:
         positive = positive[values[positive] >= np.partition(values[positive], -count)[-count]]
     return positive[np.argsort(-values[positive], kind="stable")][:count]
+
+
+def stack_rows(parts: list[Matrix]) -> Matrix:
+    return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+
+
+def strongest_entries(matrix: csr_array) -> np.ndarray:
+    """The column of each row's largest positive entry, or -1."""
+    found = matrix.maximum(0)
+    found.eliminate_zeros()
+    return np.append(found.indices, -1)[best_entries(found, 1, found.data)[:, 0]]
+
+
+def strongest_terms(left: csr_array, right: csr_array, columns: np.ndarray) -> np.ndarray:
+    """For each row of `left`, its column that adds most to `left @ right` in that row's column."""
+    used, places = np.unique(left.indices, return_inverse=True)
+    factors = look_up(right[used], places, columns[entry_rows(left)])
+    return strongest_entries(with_values(left, left.data * factors))
+
+
+def row_ranges(count: int, parts: int) -> list[slice]:
+    """Exactly that many, of about one size."""
+    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
 def row_batches(count: int, size: int) -> list[slice]:

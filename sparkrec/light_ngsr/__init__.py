@@ -1,1 +1,1 @@
-"""Light_NGSR: predicted ratings and lists, from ratings and trust."""
+"""Light_NGSR: predicted ratings, by propagation over ratings and trust."""

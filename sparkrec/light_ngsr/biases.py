@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparkrec.blocks.interface import Blocks
-from sparkrec.graph.user_blocks import Graph, UserBlock
-from sparkrec.light_ngsr.design import Scale
+from sparkrec.data.scale import Scale
+from sparkrec.light_ngsr.graph import Graph, RatingBlock
 
 USER_DAMPING = 8
 ITEM_DAMPING = 3
@@ -34,7 +34,7 @@ class Biases:
 
 
 def fit_biases(graph: Graph, scale: Scale, included: Blocks[np.ndarray]) -> Biases:
-    def residuals(block: UserBlock, keep: np.ndarray, items: np.ndarray) -> Residuals:
+    def residuals(block: RatingBlock, keep: np.ndarray, items: np.ndarray) -> Residuals:
         rest = scale.standardise(block.ratings)[:, None] - items[block.rated.indices]
         counts = block.sum_by_user(keep)
         users = block.sum_by_user(rest * keep) / (counts + USER_DAMPING)

@@ -10,13 +10,15 @@ from scipy import sparse
 from scipy.sparse import csr_array
 from torch import nn
 
-from sparkrec.graph.user_blocks import UserBlock
+from sparkrec.data.scale import Scale
+from sparkrec.data.trust import TrustBlock
 from sparkrec.kernels.ids import uniform
 from sparkrec.kernels.linear_algebra import as_tensor
 from sparkrec.kernels.sparse import column_counts
-from sparkrec.light_ngsr.design import Scale
+from sparkrec.light_ngsr.graph import RatingBlock
 from sparkrec.training.loop import Schedule, Trainer, train
 from sparkrec.training.networks import Tower, weights_of
+from sparkrec.training.results import Trained
 from sparkrec.training.shards import Shard
 
 SCHEDULE = Schedule(epochs=20, patience=3, batch_size=16384, learning_rate=0.003, weight_decay=5e-6)
@@ -31,17 +33,25 @@ class WholeGraph:
     adjacency: csr_array  # the users, then the items
     users: int
 
+    def final_vectors(self, layer_zero: np.ndarray, layers: int) -> list[np.ndarray]:
+        """The users' and the items'."""
+        total, layer = layer_zero.copy(), layer_zero
+        for _ in range(layers):
+            layer = self.adjacency @ layer
+            total += layer
+        return np.split(total / (layers + 1), [self.users])
 
-def whole_graph(block: UserBlock) -> WholeGraph:
-    users, trusts = len(block.users), block.trusts
-    entries = trusts.data, block.trusted_from[0][trusts.indices], trusts.indptr
+
+def whole_graph(block: RatingBlock, trust: TrustBlock) -> WholeGraph:
+    users, trusts = block.rated.shape[0], trust.normalised
+    entries = trusts.data, trust.trusted_from[0][trusts.indices], trusts.indptr
     social = csr_array(entries, shape=(users, users))
     return WholeGraph(
         sparse.block_array([[social, block.rated], [block.rated.T, None]], format="csr"), users
     )
 
 
-def rating_examples(block: UserBlock, scale: Scale, validation_share: float) -> np.ndarray:
+def rating_examples(block: RatingBlock, scale: Scale, validation_share: float) -> np.ndarray:
     fields = [("user", "i4"), ("item", "i4"), ("rating", "f4"), ("validation", "?")]
     records = np.empty(block.rated.nnz, fields)
     records["user"], records["item"] = block.raters, block.rated.indices
@@ -102,12 +112,13 @@ def fit_end_to_end(
     graph: WholeGraph,
     dimensions: int,
     layers: int,
-) -> tuple[dict[str, Any], np.ndarray]:
-    """The tower with its losses, and layer 0 as [users + items, dimensions]."""
+) -> tuple[Trained, np.ndarray]:
+    """The tower, and layer 0 as [users + items, dimensions]. A node with no edges has zeros."""
     model = EndToEnd(graph, dimensions, layers, trainer.device)
     history = train(model, shard, schedule, trainer)
-    layer_zero = model.layer_zero.detach().cpu().numpy()
-    return {"weights": weights_of(model.tower), "losses": history}, layer_zero
+    linked = np.diff(graph.adjacency.indptr) + column_counts(graph.adjacency) > 0
+    layer_zero = model.layer_zero.detach().cpu().numpy() * linked[:, None]
+    return Trained(weights_of(model.tower), history), layer_zero
 
 
 def predict(

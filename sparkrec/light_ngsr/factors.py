@@ -11,12 +11,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sparkrec.blocks.interface import Blocks
-from sparkrec.graph.user_blocks import Graph, UserBlock
+from sparkrec.data.scale import Scale
 from sparkrec.kernels.ids import random_signs
 from sparkrec.kernels.linear_algebra import dots_at, gram, orthonormaliser
 from sparkrec.kernels.sparse import column_counts, keep_entries, scaled
-from sparkrec.light_ngsr.biases import Biases, Residuals
+from sparkrec.light_ngsr.biases import Biases, Residuals, fit_biases
 from sparkrec.light_ngsr.factorisation import factorise
+from sparkrec.light_ngsr.graph import Graph, RatingBlock
 from sparkrec.runtime.threads import in_threads
 
 DIMENSIONS = 32
@@ -40,7 +41,7 @@ def is_worthwhile(graph: Graph, biases: Biases, version: int) -> bool:
     matrices = _matrices(graph, biases, [version])
     (items,) = strongest_directions(graph, matrices)
 
-    def moments(block: UserBlock, own: Residuals, known: list[csr_array]) -> list[np.ndarray]:
+    def moments(block: RatingBlock, own: Residuals, known: list[csr_array]) -> list[np.ndarray]:
         users = (known[0] @ items) * _user_scale(known[0])[:, None] ** 2
         held_out = keep_entries(block.matrix(own.values[:, version]), own.included[:, version] == 0)
         guesses = [dots_at(held_out, users[:, :k], items[:, :k]) for k in (2, 8, DIMENSIONS)]
@@ -50,6 +51,11 @@ def is_worthwhile(graph: Graph, biases: Biases, version: int) -> bool:
     (sums,) = graph.blocks.sum(moments, biases.residuals, matrices)
     correlations = sums[0, 1:] / np.sqrt(sums[0, 0] * sums.diagonal()[1:] + 1e-12)
     return bool(correlations.max() > WORTHWHILE**0.5)
+
+
+def biases_of_all(graph: Graph, scale: Scale) -> Biases:
+    """The one version that has every rating."""
+    return fit_biases(graph, scale, graph.blocks.map(lambda b: np.ones((b.rated.nnz, 1), "f4")))
 
 
 def fit_factors(graph: Graph, biases: Biases) -> Factors:

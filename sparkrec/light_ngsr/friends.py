@@ -6,11 +6,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sparkrec.blocks.interface import Blocks
-from sparkrec.graph.user_blocks import Graph, UserBlock
-from sparkrec.kernels.ids import uniform
-from sparkrec.kernels.sparse import look_up, prune, row_batches, with_values
+from sparkrec.data.scale import Scale
+from sparkrec.data.trust import TrustBlock
+from sparkrec.kernels.sparse import look_up, prune, row_batches
 from sparkrec.light_ngsr.biases import Biases, Residuals
-from sparkrec.light_ngsr.design import Scale
+from sparkrec.light_ngsr.graph import Graph, RatingBlock
 
 TRUSTEES_PER_USER = 200
 RATINGS_PER_TRUSTEE = 500
@@ -45,15 +45,13 @@ def gather_friends(graph: Graph, scale: Scale, biases: Biases) -> Blocks[Friends
     """From version 0. A pair's own rating is not among its user's trustees', so nothing leaks."""
     counts = biases.item_counts[:, 0]
 
-    def opinions(block: UserBlock, own: Residuals) -> csr_array:
+    def opinions(block: RatingBlock, own: Residuals) -> csr_array:
         values = scale.standardise(block.ratings) - own.user_biases[block.raters, 0] + 1j
         everything = block.matrix(values.astype(np.complex64))
         return prune(everything, RATINGS_PER_TRUSTEE, counts[everything.indices])
 
-    def listen(block: UserBlock, theirs: csr_array) -> Friends:
-        trusts = with_values(block.trusts, block.trust_strengths.astype(np.complex64))
-        priority = uniform(block.trustee_hashes, 5)[trusts.indices]
-        return Friends(prune(trusts, TRUSTEES_PER_USER, priority), theirs)
+    def listen(trust: TrustBlock, theirs: csr_array) -> Friends:
+        return Friends(trust.some_trustees(TRUSTEES_PER_USER).astype(np.complex64), theirs)
 
     own = graph.blocks.map(opinions, biases.residuals)
-    return graph.blocks.map(listen, graph.from_trustees(own))
+    return graph.trust.blocks.map(listen, graph.trust.from_trustees(own))

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from sparkrec.blocks.interface import Blocks
-from sparkrec.graph.propagation import propagate
-from sparkrec.graph.user_blocks import Graph, UserBlock
+from sparkrec.data.scale import Scale
 from sparkrec.light_ngsr.biases import Biases, Residuals
-from sparkrec.light_ngsr.design import Scale
+from sparkrec.light_ngsr.graph import Graph, RatingBlock
+from sparkrec.light_ngsr.propagation import propagate
 
 BINS = 5
 SMOOTHING = 3
@@ -20,7 +20,7 @@ def node_features(
 ) -> tuple[Blocks[np.ndarray], np.ndarray]:
     """float32[nodes, versions, features] for users and for items: layer 0, then the layer mean."""
 
-    def sums(block: UserBlock, own: Residuals, add_up: Callable) -> np.ndarray:
+    def sums(block: RatingBlock, own: Residuals, add_up: Callable) -> np.ndarray:
         bins = np.rint(scale.fraction(block.ratings) * (BINS - 1))[:, None]
         columns = [own.values**2, *(bins == number for number in range(BINS))]
         return np.stack([add_up(column * own.included) for column in columns], axis=2)

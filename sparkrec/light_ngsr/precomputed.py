@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 
 from sparkrec.blocks.interface import Blocks
-from sparkrec.graph.user_blocks import Graph, UserBlock
+from sparkrec.data.scale import Scale
 from sparkrec.kernels.ids import scramble, uniform
 from sparkrec.kernels.sparse import row_batches
 from sparkrec.light_ngsr.biases import Biases
-from sparkrec.light_ngsr.design import Scale
 from sparkrec.light_ngsr.factors import Factors
 from sparkrec.light_ngsr.friends import Friends, gather_friends
+from sparkrec.light_ngsr.graph import Graph, RatingBlock
 from sparkrec.light_ngsr.layer_zero import BIAS, node_features
 from sparkrec.runtime.threads import in_threads
 from sparkrec.training.loop import Schedule, Trainer, train
 from sparkrec.training.networks import Tower, weights_of
+from sparkrec.training.results import Trained
 from sparkrec.training.shards import Shard
 
 FOLDS = 5
@@ -28,11 +28,11 @@ STRONGEST = (4, 6, 18)  # the factorisation's two biases, and its strongest 2, 4
 SCHEDULE = Schedule(epochs=30, patience=2, batch_size=4096, learning_rate=0.006, weight_decay=1e-5)
 
 
-def folds(block: UserBlock) -> np.ndarray:
+def folds(block: RatingBlock) -> np.ndarray:
     return (scramble(block.hashes, 8) % FOLDS).astype(np.int8)
 
 
-def cross_fitted(block: UserBlock, ratings: int = 1) -> np.ndarray:
+def cross_fitted(block: RatingBlock, ratings: int = 1) -> np.ndarray:
     """Version 0 has every rating, for predicting. Version f + 1 lacks fold f, and trains on it.
 
     Each version repeats most of the work, so with many `ratings` only the first folds get one.
@@ -46,22 +46,22 @@ class Nodes:
     """Users or items, in every version."""
 
     features: np.ndarray  # [nodes, versions, features]
-    agreement: list[np.ndarray] | None
+    factors: list[np.ndarray] | None
     friends: Friends | None = None  # users only
 
     def for_predicting(self) -> "Nodes":
-        agreement = self.agreement and self.agreement[:1]
-        return Nodes(self.features[:, :1].copy(), agreement, self.friends)
+        factors = self.factors and self.factors[:1]
+        return Nodes(self.features[:, :1].copy(), factors, self.friends)
 
 
 def describe_nodes(
-    graph: Graph, scale: Scale, biases: Biases, agreement: Factors | None, layers: int
+    graph: Graph, scale: Scale, biases: Biases, factors: Factors | None, layers: int
 ) -> tuple[Blocks[Nodes], Nodes]:
     users, items = node_features(graph, scale, biases, layers)
     nothing = graph.blocks.map(lambda _: None)
     friends = gather_friends(graph, scale, biases)
-    user_nodes = users.map(Nodes, agreement.users if agreement else nothing, friends)
-    return user_nodes, Nodes(items, agreement.items if agreement else None)
+    user_nodes = users.map(Nodes, factors.users if factors else nothing, friends)
+    return user_nodes, Nodes(items, factors.items if factors else None)
 
 
 def pair_features(
@@ -78,9 +78,9 @@ def pair_features(
     beyond_bias = total - count * its[:, BIAS]
     others = [beyond_bias / (count + 1), beyond_bias / (count + 5), np.log1p(count)]
     guess = own[:, BIAS] + its[:, BIAS]
-    if users.agreement and items.agreement:
-        products = np.empty((len(rows), items.agreement[0].shape[1]), np.float32)
-        for version, (left, right) in enumerate(zip(users.agreement, items.agreement, strict=True)):
+    if users.factors and items.factors:
+        products = np.empty((len(rows), items.factors[0].shape[1]), np.float32)
+        for version, (left, right) in enumerate(zip(users.factors, items.factors, strict=True)):
             pairs = np.broadcast_to(versions == version, len(rows))
             products[pairs] = left[rows[pairs]] * right[columns[pairs]]
         others += [products[:, :width].sum(axis=1) for width in (*STRONGEST, None)]
@@ -89,7 +89,7 @@ def pair_features(
 
 
 def head_examples(
-    block: UserBlock, users: Nodes, items: Nodes, scale: Scale, validation_share: float
+    block: RatingBlock, users: Nodes, items: Nodes, scale: Scale, validation_share: float
 ) -> np.ndarray:
     versions, targets = folds(block) + 1, scale.standardise(block.ratings)
 
@@ -114,7 +114,7 @@ class Head(Tower):
         return (self(batch["features"].float()) - batch["missed"]).square() / 2
 
 
-def fit_head(shard: Shard, trainer: Trainer, schedule: Schedule) -> dict[str, Any]:
+def fit_head(shard: Shard, trainer: Trainer, schedule: Schedule) -> Trained:
     head = Head(shard.records["features"].shape[1], HIDDEN)
     if len(shard.records):
         sample = np.concatenate([shard.training, shard.validation])
@@ -125,7 +125,7 @@ def fit_head(shard: Shard, trainer: Trainer, schedule: Schedule) -> dict[str, An
     torch.nn.init.zeros_(head.output.weight)
     torch.nn.init.zeros_(head.output.bias)
     history = train(head, shard, schedule, trainer)
-    return {"weights": weights_of(head), "losses": history}
+    return Trained(weights_of(head), history)
 
 
 def predict(

@@ -5,9 +5,11 @@ from typing import Any
 
 from sparkrec.report.charts import Chart, line_chart
 from sparkrec.report.pages import render
-from sparkrec.report.people import WHY, Person
+from sparkrec.report.people import Person
+from sparkrec.report.reasons import reasons_of
 
 RUNS_SHOWN, DAYS_SHOWN = 30, 60
+MANY_REPEATS = 0.1
 Manifest = dict[str, Any]
 
 
@@ -24,11 +26,24 @@ def run_page(
         by_day=line_chart(title, [day for day, _ in days], volume, from_zero=True),
         curves=_curves(run["metrics"]),
         comparisons=_comparisons(run["metrics"]),
-        reasons={WHY[reason]: rows for reason, rows in run["lists"]["reasons"].items()},
+        reasons={reasons_of(run)[code]["words"]: n for code, n in run["lists"]["reasons"].items()},
+        repeats=describe_repeats(run),
         trends=_trends([*earlier, run][-RUNS_SHOWN:], run["events"]["input"]),
         similar=similar,
         people=people,
     )
+
+
+def describe_repeats(run: Manifest) -> str | None:
+    """So that a shop sees when to let its lists repeat."""
+    share = run["metrics"]["ranker"].get("repeat_share")
+    if share is None or not (share or run["model"] == "events"):
+        return None
+    found = f"{share:.0%} of the held-out targets were repeats: items that the user had had before."
+    if run["settings"]["lists"]["repeats"]:
+        return f"{found} Lists may hold them."
+    advice = " To let them, train with --set lists.repeats=true" * (share >= MANY_REPEATS)
+    return f"{found} Lists leave them out.{advice}"
 
 
 def _curves(metrics: dict[str, Any]) -> list[Chart]:

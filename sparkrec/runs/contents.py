@@ -8,15 +8,14 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from sparkrec import __version__
-from sparkrec.blocks.layout import LazyTable
+from sparkrec.blocks.writing import Table, write_table
 from sparkrec.inputs.cleaning import REJECTED_SCHEMA
-from sparkrec.recommender.history import History
-from sparkrec.recommender.model import Model
-from sparkrec.recommender.outputs import ASKED_BY, SCHEMAS
+from sparkrec.pipeline.history import History
+from sparkrec.pipeline.model import Model
+from sparkrec.pipeline.outputs import OUTPUTS, PREDICTIONS
 from sparkrec.report.people import Person
 from sparkrec.runs import inspection
 from sparkrec.runs.folder import Manifest, Run
-from sparkrec.runs.tables import write_table
 from sparkrec.runtime.formats import FORMAT_VERSION, MODEL_FOLDER
 from sparkrec.runtime.session import side_by_side
 from sparkrec.runtime.stages import Stages
@@ -34,58 +33,59 @@ class Contents:
 
 def write_contents(model: Model, run: Run[SparkPlace], stages: Stages) -> Contents:
     history = model.history
-    model.stored()
-    tables: dict[str, LazyTable | DataFrame | str] = {}
+    model.prepared()
+    tables: dict[str, Table] = {}
     with stages.progress.stage("make lists"):
-        for name in SCHEMAS:
-            asked = history.frame(ASKED_BY.get(name, ""))
-            empty = name == "predictions" and asked is None
-            tables[name] = model.schema(name) if empty else model.table(name, asked)
+        for output in OUTPUTS:
+            asked = history.frame(output.asked_by or "")
+            empty = output is PREDICTIONS and asked is None
+            tables[output.name] = model.schema(output) if empty else model.table(output, asked)
         tables["rejected"] = _rejected(history)
         rows = write_tables(model, run, stages, tables)
     with stages.progress.stage("check"):
         asked = history.frame("users")
         users = model.metrics["users"] if asked is None else asked.distinct().count()
-        return inspect_contents(model, run, rows, users, model.metrics["items"])
+        return inspect_contents(model, run, rows, users, describe_model(model))
 
 
 def write_tables(
     model: Model,
     run: Run[SparkPlace],
     stages: Stages,
-    tables: dict[str, LazyTable | DataFrame | str],
+    tables: dict[str, Table],
 ) -> dict[str, int]:
     """And the model. Returns the tables' numbers of rows."""
     stages.confirm()
-    writes = [partial(write_table, run, name, table) for name, table in tables.items()]
+    writes = [partial(write_table, run.folder / n, t, run_id=run.id) for n, t in tables.items()]
     save = partial(model.save, (run.folder / MODEL_FOLDER).uri)
     *counts, _ = side_by_side(model.history.spark, [*writes, save])
     return dict(zip(tables, counts, strict=True))
 
 
 def inspect_contents(
-    model: Model, run: Run[SparkPlace], rows: dict[str, int], users: int, items: int
+    model: Model, run: Run[SparkPlace], rows: dict[str, int], users: int, about: Manifest
 ) -> Contents:
-    lists, most_listed = inspection.measure_lists(run, model, users, items)
+    """`about` says of the model that made the lists what `describe_model` does."""
+    lists, most_listed = inspection.measure_lists(run, model, users, about["metrics"]["items"])
     causes = inspection.count_causes(run) if rows["rejected"] else []
     return Contents(
         {"rejected": causes, "rows": rows, "lists": lists},
         inspection.similar_examples(run, model, most_listed),
-        inspection.sample_people(run, model),
+        inspection.sample_people(run, model, about),
     )
 
 
 def describe(model: Model, run: Run, job: str, started: datetime) -> Manifest:
     """The start of a manifest: the run, and the data that it stands on."""
-    history, events = model.history, model.settings.KINDS[0].name
+    history, events = model.history, model.history.main_log
     fresh = {name: table for name, table in history.tables.items() if table.report}
     as_of = started if history.as_of is None else datetime.fromtimestamp(history.as_of, UTC)
-    times: dict[str, Any] = {k: v for k, v in history.events.facts.items() if k in TIMES}
+    times: dict[str, Any] = {k: v for k, v in history.times.items() if k in TIMES}
     return {
         "format_version": FORMAT_VERSION,
         "sparkrec_version": __version__,
         "run_id": run.id,
-        "model": model.settings.MODEL,
+        "model": history.kind,
         "status": None,
         "archived_because": None,
         "gate": None,
@@ -98,6 +98,17 @@ def describe(model: Model, run: Run, job: str, started: datetime) -> Manifest:
         "volumes": {name: table.facts["rows"] for name, table in history.tables.items()},
         "forgotten": {name: count for name, t in fresh.items() if (count := t.facts["forgotten"])},
         "events": {"input": events} | times,
+    }
+
+
+def describe_model(model: Model) -> Manifest:
+    spec = model.learned.spec
+    return {
+        "metrics": model.metrics,
+        "targets": list(filter(spec.types.is_target, spec.types.names)),
+        "reasons": {
+            each.code: {"words": each.words, "because": each.because} for each in spec.reasons
+        },
     }
 
 

@@ -2,17 +2,15 @@
 
 from datetime import UTC, datetime
 
-from pyspark.sql import DataFrame
-
-from sparkrec.blocks.layout import LazyTable
+from sparkrec.blocks.writing import Table
 from sparkrec.inputs.forgetting import Forgetting
 from sparkrec.inputs.forgotten import Forgotten
 from sparkrec.inputs.selection import Selection
+from sparkrec.pipeline.model import Model
 from sparkrec.report.run_page import run_page
 from sparkrec.runs.contents import describe, inspect_contents, write_tables
 from sparkrec.runs.folder import REPORT, TABLES, Manifest, Run
 from sparkrec.runs.head import with_training
-from sparkrec.runs.request import ESTIMATORS
 from sparkrec.runtime.stages import Stages
 from sparkrec.runtime.storage import SparkPlace
 
@@ -22,26 +20,27 @@ def copy_without(
 ) -> Manifest:
     """Everyone else's lists stay exactly as they were. Returns the copy's manifest."""
     original, forgetting = with_training(run) or {}, Forgetting.of(users)
-    saved = ESTIMATORS[original["model"]].MODEL.load(run.output.spark, run.folder.uri)
+    saved = Model.load(run.output.spark, run.folder.uri)
     model = saved.continued({}, saved.settings, stages, Selection(forgetting=forgetting))
-    tables: dict[str, LazyTable | DataFrame | str] = {}
+    tables: dict[str, Table] = {}
     for name in TABLES:
         rows = (run.folder / name).read_table().drop("run_id")
         tables[name] = (
             forgetting.withhold(rows) if name == "rejected" else forgetting.drop_from(rows)
         )
+    _ = model.learned  # a migration, if one is due, comes before the writes
     counts = write_tables(model, copy, stages, tables)
     users_before = original.get("lists", {}).get("users", original["metrics"]["users"])
     gone = (
         original["rows"]["recommendations"] - counts["recommendations"]
     ) // model.settings.lists.size
-    contents = inspect_contents(
-        model, copy, counts, users_before - gone, original["metrics"]["items"]
-    )
+    contents = inspect_contents(model, copy, counts, users_before - gone, original)
     own = describe(model, copy, original["job"], datetime.now(UTC))
     unjudged: Manifest = {"passed": True, "enabled": False, "compared_with": None, "checks": []}
     manifest = own | {"gate": unjudged} | original | contents.figures
-    manifest |= {key: own[key] for key in ("run_id", "started_at", "volumes", "forgotten")}
+    manifest |= {
+        key: own[key] for key in ("format_version", "run_id", "started_at", "volumes", "forgotten")
+    }
     manifest |= {"status": "published", "copy_of": run.id}
     page = run_page(manifest, [], contents.similar, contents.people)
     (copy.folder / REPORT).replace(page.encode())

@@ -6,7 +6,8 @@ from typing import Any
 from pyspark.sql import functions as F
 
 from sparkrec.inputs.timeline import DAY, HOUR
-from sparkrec.recommender.model import Model
+from sparkrec.inputs.window import Window
+from sparkrec.pipeline.model import Model
 from sparkrec.runs.folder import Manifest, finished_runs, time_of
 from sparkrec.runtime.places import Place
 
@@ -15,14 +16,15 @@ DAYS_COMPARED = 7
 
 def measure_delivery(model: Model, parent: Manifest, output: Place) -> dict[str, Any] | None:
     """The rows `read`, and where times allow, the `rows` in the `hours` that they should cover
-    and the number that is `usual` for a quiet day. None if no events were given."""
-    events = model.history.events
-    if not (events.report and events.report["options"]):
+    and the number that is `usual` for a quiet day. None if no events were given. Of several
+    logs, the first is measured."""
+    given = (log for log in model.history.logs.values() if log.report and log.report["options"])
+    if (events := next(given, None)) is None or not events.report:
         return None
     found = {"read": events.report["read"] + events.facts["forgotten"]}
     if events.facts["newest"] is None or (found["read"] and events.facts["oldest_new"] is None):
         return found | {"undated": True}
-    start, end = _period(model, parent, output)
+    start, end = _period(model.history.window, events.facts, parent, output)
     if end <= start or not all(_is_told_apart(each, events.facts) for each in (start, end)):
         return found
     step = DAY * math.ceil((end - start) / DAY)
@@ -39,9 +41,10 @@ def measure_delivery(model: Model, parent: Manifest, output: Place) -> dict[str,
     return found | {"hours": round((end - start) / 3600, 2), "rows": rows, "usual": usual}
 
 
-def _period(model: Model, parent: Manifest, output: Place) -> tuple[float, float]:
+def _period(
+    window: Window, facts: dict[str, Any], parent: Manifest, output: Place
+) -> tuple[float, float]:
     """With no --until, nothing says how much time should be covered but the events themselves."""
-    window, facts = model.history.window, model.history.events.facts
     start = time_of(parent, "as_of").timestamp()
     if window.until is None:
         return max(start, facts["oldest_new"] or math.inf), facts["newest"] + 1

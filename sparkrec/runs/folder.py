@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
-from sparkrec.recommender.outputs import SCHEMAS
+from sparkrec.pipeline.outputs import OUTPUT_NAMES
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.formats import (
     LATEST,
@@ -24,7 +24,7 @@ from sparkrec.runtime.places import Place, is_draft
 MANIFEST, REPORT = "manifest.json", "report.html"
 VIEWS = "views.json"  # in the output folder: the run that each --table points at
 STARTED = "started.json"  # in the scratch folder; it marks an unfinished run as ours
-TABLES = (*SCHEMAS, "rejected")
+TABLES = (*OUTPUT_NAMES, "rejected")
 HELD_EXIT_CODE = 3
 
 Manifest = dict[str, Any]
@@ -89,7 +89,7 @@ class Run(Generic[P]):
 
     def missing(self) -> list[str]:
         """The parts that a whole run has, and this one has not."""
-        parts = [*SCHEMAS, f"{MODEL_FOLDER}/{MODEL_INDEX}"]
+        parts = [*OUTPUT_NAMES, f"{MODEL_FOLDER}/{MODEL_INDEX}"]
         return [part for part in parts if not (self.folder / part).exists()]
 
     def has_stages(self) -> bool:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sparkrec.inputs.window import DAY, Window
-from sparkrec.recommender.settings import GateSettings
+from sparkrec.pipeline.settings import GateSettings
 from sparkrec.runs.folder import Manifest, failed_checks, time_of
 from sparkrec.runtime.durations import seconds
 
@@ -169,7 +169,7 @@ def _against_baselines(run: Manifest) -> Iterator[Limit]:
 
 def _against_predecessor(run: Manifest, before: Manifest, gate: GateSettings) -> Iterator[Check]:
     now, then = _ndcg(run), _ndcg(before)
-    if now is not None and then is not None and _same(run, before, "dlrasn"):
+    if now is not None and then is not None and _same_task(run, before):
         finding = f"validation NDCG {now:.4f}, against {then:.4f} before"
         yield _check("list quality", now >= gate.quality * then, finding)
     if (ratio := _rmse_ratio(run)) and (earlier := _rmse_ratio(before)):
@@ -185,7 +185,11 @@ def _against_predecessor(run: Manifest, before: Manifest, gate: GateSettings) ->
         "full lists", ours["full_share"] >= gate.full_lists * theirs["full_share"], finding
     )
     # Other rules, or far fewer users, narrow the lists on purpose.
-    if _same(run, before, "lists", "dlrasn") and 2 * ours["users"] > theirs["users"]:
+    if (
+        _same_task(run, before)
+        and _same(run, before, "lists")
+        and 2 * ours["users"] > theirs["users"]
+    ):
         finding = f"{ours['items']:,} items are listed, against {theirs['items']:,} before"
         yield _check("coverage", ours["items"] >= gate.coverage * theirs["items"], finding)
 
@@ -206,6 +210,20 @@ def _rmse_ratio(run: Manifest) -> float | None:
     ):
         return None
     return ratings["validation_rmse"] / ratings["rmse_of_mean"]
+
+
+def _same_task(run: Manifest, before: Manifest) -> bool:
+    """Whether the two were trained to find the same thing, and measured in the same way."""
+
+    def task(each: Manifest) -> tuple:
+        holdout = each["metrics"]["ranker"].get("holdout")
+        return (
+            holdout,
+            each.get("targets") and sorted(each["targets"]),
+            each["settings"]["lists"].get("repeats"),
+        )
+
+    return task(run) == task(before) and _same(run, before, "horizon", "dlrasn")
 
 
 def _same(run: Manifest, before: Manifest, *sections: str) -> bool:

@@ -6,9 +6,10 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from sparkrec.recommender.model import Model
+from sparkrec.pipeline.model import Model
+from sparkrec.pipeline.outputs import RECOMMENDATIONS, SIMILAR_ITEMS, Output
 from sparkrec.report.people import Person, describe_person
-from sparkrec.runs.folder import Run
+from sparkrec.runs.folder import Manifest, Run
 from sparkrec.runtime.storage import SparkPlace
 
 EXAMPLES, NEIGHBOURS_SHOWN = 3, 5
@@ -19,7 +20,7 @@ def measure_lists(
 ) -> tuple[dict[str, Any], list]:
     """Figures for the manifest, and the items that are listed most. `users` were to get a list."""
     full = F.count_if(F.col("rank") == model.settings.lists.size).alias("full")
-    counts = _table(run, model, "recommendations").groupBy("item_id", "reason")
+    counts = _table(run, model, RECOMMENDATIONS).groupBy("item_id", "reason")
     found = counts.agg(F.count("*").alias("rows"), full).toArrow()
 
     def rows_by(name: str) -> Counter:
@@ -44,7 +45,7 @@ def count_causes(run: Run[SparkPlace]) -> list[dict[str, Any]]:
 
 def similar_examples(run: Run[SparkPlace], model: Model, items: list) -> dict[str, list[str]]:
     near = F.col("item_id").isin(items) & (F.col("rank") <= NEIGHBOURS_SHOWN)
-    rows = _table(run, model, "similar_items").where(near).collect()
+    rows = _table(run, model, SIMILAR_ITEMS).where(near).collect()
     titles = _titles(model, [*items, *(row.similar_item_id for row in rows)])
     examples: dict[str, list[str]] = {}
     for row in sorted(rows, key=lambda row: (items.index(row.item_id), row.rank)):
@@ -53,31 +54,35 @@ def similar_examples(run: Run[SparkPlace], model: Model, items: list) -> dict[st
     return examples
 
 
-def sample_people(run: Run[SparkPlace], model: Model) -> list[Person]:
+def sample_people(run: Run[SparkPlace], model: Model, about: Manifest) -> list[Person]:
     count = model.settings.report.sample_users
     if not count:
         return []
-    lists = _table(run, model, "recommendations")
+    lists = _table(run, model, RECOMMENDATIONS)
     users = [
         row.user_id for row in lists.where("rank = 1").orderBy(F.xxhash64("user_id")).head(count)
     ]
-    events, listed = (
-        frame.where(F.col("user_id").isin(users)).toArrow().to_pylist()
-        for frame in (model.history.events.frame, lists)
-    )
+    frames = {name: log.frame for name, log in model.history.logs.items()} | {"lists": lists}
+    rows = {
+        n: f.where(F.col("user_id").isin(users)).toArrow().to_pylist() for n, f in frames.items()
+    }
     return [
         describe_person(
             user,
-            [row for row in events if row["user_id"] == user],
-            [row for row in listed if row["user_id"] == user],
+            {
+                log: [row for row in rows[log] if row["user_id"] == user]
+                for log in model.history.logs
+            },
+            [row for row in rows["lists"] if row["user_id"] == user],
+            about,
             lambda items: _titles(model, items),
         )
         for user in users
     ]
 
 
-def _table(run: Run[SparkPlace], model: Model, name: str) -> DataFrame:
-    return (run.folder / name).read_table(model.schema(name))
+def _table(run: Run[SparkPlace], model: Model, output: Output) -> DataFrame:
+    return (run.folder / output.name).read_table(model.schema(output))
 
 
 def _titles(model: Model, items: list) -> dict[Any, Any]:

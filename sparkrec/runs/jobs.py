@@ -7,7 +7,8 @@ from functools import partial
 
 from pyspark.sql import SparkSession
 
-from sparkrec.recommender import saved
+from sparkrec.inputs.kinds import model_kind
+from sparkrec.pipeline import saved
 from sparkrec.runs.folder import Manifest, Run
 from sparkrec.runs.head import LOCK
 from sparkrec.runs.ordering import Origin
@@ -30,10 +31,12 @@ class Outcome:
 
 
 def train(
-    spark: SparkSession, request: Request, progress: Progress, kind: str, stop_after: str | None
+    spark: SparkSession, request: Request, progress: Progress, stop_after: str | None
 ) -> Outcome:
     origin = Origin(datetime.now(UTC), request.window.until)
-    return _carry_out(spark, request, progress, origin, partial(Training, kind, stop_after))
+    return _carry_out(
+        spark, request, progress, origin, partial(Training, model_kind(request.inputs), stop_after)
+    )
 
 
 def recommend(spark: SparkSession, request: Request, progress: Progress, path: str) -> Outcome:

@@ -6,16 +6,12 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from sparkrec.dlrasn.estimator import DLRASN
 from sparkrec.inputs.found import Input
+from sparkrec.inputs.kinds import kinds_for
 from sparkrec.inputs.reading import read_input
 from sparkrec.inputs.window import Window
-from sparkrec.light_ngsr.estimator import LightNGSR
-from sparkrec.recommender.estimator import Estimator
-from sparkrec.recommender.settings import JobSettings
-from sparkrec.runtime.errors import InputError
-
-ESTIMATORS: dict[str, type[Estimator]] = {"light_ngsr": LightNGSR, "dlrasn": DLRASN}
+from sparkrec.pipeline.history import History
+from sparkrec.pipeline.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -37,12 +33,11 @@ class Request:
 
 
 def read_inputs(
-    spark: SparkSession, request: Request, settings: JobSettings
+    spark: SparkSession, request: Request, settings: Settings, earlier: History | None = None
 ) -> dict[str, list[Input]]:
-    kinds = settings.kinds()
-    if foreign := request.inputs.keys() - kinds.keys():
-        takes = ", ".join(f"--{name}" for name in kinds)
-        raise InputError(f"A {settings.MODEL} model takes no --{min(foreign)}, only {takes}.")
+    if earlier:
+        earlier.check_takes(request.inputs)
+    kinds = earlier.kinds if earlier else kinds_for(request.inputs)
     return {
         name: [
             read_input(spark, kinds[name], path, settings.of_input(name), request.window)

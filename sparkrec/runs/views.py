@@ -5,7 +5,7 @@ import re
 
 from pyspark.sql import SparkSession
 
-from sparkrec.recommender.outputs import SCHEMAS
+from sparkrec.pipeline.outputs import OUTPUT_NAMES
 from sparkrec.runs.folder import VIEWS, Run, viewed_runs
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.formats import published_id
@@ -18,7 +18,7 @@ def check_views(output: SparkPlace, name: str) -> None:
     """Before the work, as we replace nothing that is not a view of this output."""
     if not re.fullmatch(r"\w+(\.\w+){1,2}", name, re.ASCII):
         raise InputError(f"--table is {name}. Write it as DB.NAME, in letters, digits and _.")
-    for view in (f"{name}_{table}" for table in SCHEMAS):
+    for view in (f"{name}_{table}" for table in OUTPUT_NAMES):
         if _exists(output.spark, view):
             properties = output.spark.sql(f"SHOW TBLPROPERTIES {_quoted(view)}").collect()
             if (OWNER, _mark(output)) not in map(tuple, properties):
@@ -33,7 +33,7 @@ def point_views(output: SparkPlace, name: str) -> None:
     spark.sql(f"CREATE DATABASE IF NOT EXISTS {_quoted(name.rpartition('.')[0])}")
     if not (run_id := published_id(output)):
         return
-    for table in SCHEMAS:
+    for table in OUTPUT_NAMES:
         path = literal_glob((Run(output, run_id).folder / table).qualified).replace("`", "``")
         view, query = _quoted(f"{name}_{table}"), f"SELECT * FROM parquet.`{path}`"
         if _exists(spark, f"{name}_{table}"):

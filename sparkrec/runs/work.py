@@ -10,22 +10,22 @@ from typing import Any
 from sparkrec.inputs.forgetting import Forgetting, check_count, read_ids
 from sparkrec.inputs.forgotten import Forgotten
 from sparkrec.inputs.found import Input
-from sparkrec.inputs.parsing import IdTypes, id_types
 from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.window import Window
-from sparkrec.recommender import saved
-from sparkrec.recommender.carrying import Unseen, carried
-from sparkrec.recommender.history import History
-from sparkrec.recommender.model import Model
-from sparkrec.recommender.settings import JobSettings
+from sparkrec.pipeline import saved
+from sparkrec.pipeline.carrying import Unseen, carried
+from sparkrec.pipeline.history import History, id_types_of
+from sparkrec.pipeline.model import Model
+from sparkrec.pipeline.recommender import Recommender
+from sparkrec.pipeline.settings import Settings
 from sparkrec.report.run_page import run_page
-from sparkrec.runs.contents import Contents, describe, write_contents
+from sparkrec.runs.contents import Contents, describe, describe_model, write_contents
 from sparkrec.runs.deliveries import measure_delivery
 from sparkrec.runs.folder import Manifest, Run, time_of
 from sparkrec.runs.gate import judge
 from sparkrec.runs.head import Head, describe_training, read_forgotten, with_training
 from sparkrec.runs.ordering import Basis, Origin
-from sparkrec.runs.request import ESTIMATORS, Request, read_inputs
+from sparkrec.runs.request import Request, read_inputs
 from sparkrec.runtime.formats import MODEL_FOLDER
 from sparkrec.runtime.stages import Stages, fingerprint
 from sparkrec.runtime.storage import SparkPlace
@@ -57,7 +57,7 @@ class SparkWork(ABC):
             **{key: now[key] for key in ("as_of", "volumes", "events")},
             "carried": carrying,
             **self.contents.figures,
-            "metrics": model.metrics,
+            **describe_model(model),
             "seconds": self.stages.progress.seconds,
             "settings": model.settings.model_dump(mode="json"),
         }
@@ -77,10 +77,10 @@ class SparkWork(ABC):
     @abstractmethod
     def begin(self, forgotten: Forgotten) -> Manifest | None: ...
 
-    def _read(self, settings: JobSettings, types: IdTypes | None = None) -> None:
-        self.inputs = read_inputs(self.spark, self.request, settings)
+    def _read(self, settings: Settings, earlier: History | None = None) -> None:
+        self.inputs = read_inputs(self.spark, self.request, settings, earlier)
         if forget := self.inputs.pop("forget", None):
-            types = types or id_types(self.inputs[settings.KINDS[0].name][0].frame)
+            types = earlier.id_types if earlier else id_types_of(self.inputs)
             self.ids = read_ids(forget[0], types)
             check_count(len(read_forgotten(self.run.output.direct).adding(self.ids).hashes))
 
@@ -112,22 +112,22 @@ class SparkWork(ABC):
             history = self._joined(basis, head)[0].cleaned_again(changed, settings, stages)
         elif history.as_of == own.as_of:
             return self.model, None
-        had = {n: own.facts(n).get("rows", 0) * settings.kinds()[n].accumulates for n in changed}
+        had = {n: own.facts(n).get("rows", 0) * own.kinds[n].accumulates for n in changed}
         rows = {name: max(history.facts(name)["rows"] - had[name], 0) for name in changed}
         carrying = {"from_runs": list(basis.carry_from), "rows": rows} if basis.carry_from else None
         return self.model.on(history, settings, stages), carrying
 
     def _joined(self, basis: Basis, head: Head) -> tuple[History, set[str]]:
         """Lazily. Returns the names of the tables that have gained rows, too."""
-        history, settings, changed = self.model.history, self.model.settings, set[str]()
+        history, changed = self.model.history, set[str]()
         forgetting = self._selection(head.forgotten).forgetting
         history = replace(history, selection=replace(history.selection, forgetting=forgetting))
         for name in basis.carry_from:
-            other = saved.load_history(*saved.find(Run(self.run.output, name).folder), settings)
+            other = saved.load_history(*saved.find(Run(self.run.output, name).folder))
             if head.runs[name]["status"] == "archived":  # its other inputs are out of date
-                other = History({settings.KINDS[0].name: other.events})
+                other = History(other.logs)
             as_of = time_of(head.runs[name], "as_of").timestamp()
-            history, more = carried(history, other, as_of, self._unseen(), settings)
+            history, more = carried(history, other, as_of, self._unseen())
             changed.update(more)
         return history, changed
 
@@ -147,7 +147,7 @@ class Training(SparkWork):
     def __init__(self, kind: str, stop_after: str | None, *job: Any) -> None:
         super().__init__(kind, *job)
         self.stop_after = stop_after
-        self.estimator = ESTIMATORS[kind](self.request.changes, self.stages)
+        self.estimator = Recommender(self.request.changes, self.stages)
 
     def identify(self, forgotten: Forgotten) -> str:
         self._read(self.estimator.settings)
@@ -168,7 +168,7 @@ class Training(SparkWork):
         if self.stop_after:
             return None
         self.about = self._describe(identity, forgotten)
-        trained = describe_training(self.about, self.model.learned.fingerprint)
+        trained = describe_training(self.about, self.model.fingerprint)
         self.about["trained"] = trained | {"first_started_at": self.run.first_started_at()}
         return self.about["trained"]
 
@@ -221,8 +221,8 @@ class Refresh(SparkWork):
         self._describe_refresh(self.about["fingerprint"], head.forgotten)
 
     def _load(self, folder: SparkPlace) -> None:
-        self.parent_model = model = ESTIMATORS[self.kind].MODEL.load(self.spark, folder.uri)
-        self._read(model.settings_with(self.request.changes), model.history.id_types)
+        self.parent_model = model = Model.load(self.spark, folder.uri)
+        self._read(model.settings_with(self.request.changes), model.history)
 
     def _continue(self, selection: Selection, stages: Stages, received: float | None = None) -> str:
         """Returns the job's identity."""
@@ -236,9 +236,7 @@ class Refresh(SparkWork):
         parent, model = self.parent and with_training(self.parent), self.parent_model
         if not parent:  # a model that was saved from Python
             parent = describe(model, self.run, "train", self.origin.started_at)
-            parent["trained"] = describe_training(
-                parent | {"run_id": None}, model.learned.fingerprint
-            )
+            parent["trained"] = describe_training(parent | {"run_id": None}, model.fingerprint)
         is_own = self.origin.is_output or self.origin.run_id
         self.about = self._describe(identity, forgotten) | {
             "from_model": self.origin.model,

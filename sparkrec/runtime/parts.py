@@ -5,13 +5,12 @@ import io
 import itertools
 import pickle
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
 SCHEMA = "part string, block int, piece int, data binary"
 SHARED = -1  # the block number of a part that belongs to no block
-SUMMARY = "summary"  # a small shared part that the driver gets with no further Spark job
 PIECE_BYTES = 1 << 17
 
 _ARROW = pa.schema(
@@ -35,6 +34,30 @@ _REBUILDERS = {
 }
 
 Piece = tuple[str, int, int, bytes]
+Named = tuple[str, Any]
+T = TypeVar("T")
+
+
+@dataclasses.dataclass(frozen=True)
+class Part(Generic[T]):
+    """The name under which one stage hands a value of this type to the next."""
+
+    name: str
+
+    def holds(self, value: Any) -> Named:
+        """`value` is of this type, or has one for each block."""
+        return self.name, value
+
+
+class Parts(dict[str, Any]):
+    def of(self, part: Part[T]) -> T:
+        return self[part.name]
+
+    def find(self, part: Part[T]) -> T | None:
+        return self.get(part.name)
+
+
+SUMMARY = Part[Any]("summary")  # small and shared; the driver gets it with no further Spark job
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,23 +4,27 @@ import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from sparkrec.runtime.errors import InputError, did_you_mean
+
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Section(BaseModel):
     """A group of settings. Each lives beside the code that it configures."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    ALIASES: ClassVar[Mapping[str, str]] = {}  # other names for its keys
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A validated copy with `changes`, whose keys may be dotted: `{"lists.size": 20}`."""
         current = self.model_dump()
         merged = dict(_flatten(current))
-        for key, value in _flatten(changes):
+        for given, value in _flatten(changes):
+            key = self.ALIASES.get(given, given)
             if key not in merged:
                 raise InputError(f"There is no setting {key}. {did_you_mean(key, merged)}")
             merged[key] = value

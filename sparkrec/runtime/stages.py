@@ -45,8 +45,8 @@ class Stored:
     summary: Any
     fingerprint: str
 
-    def select(self, *names: str) -> DataFrame:
-        return self.frame.where(F.col("part").isin(*names))
+    def select(self, *wanted: parts.Part[Any]) -> DataFrame:
+        return self.frame.where(F.col("part").isin([part.name for part in wanted]))
 
 
 class Stages:
@@ -106,7 +106,7 @@ class Stages:
 def _summary_pieces() -> Column:
     """As text, which an observation hands to Python unchanged."""
     piece = F.concat_ws(":", "piece", F.hex("data"))
-    pieces = F.collect_list(F.when(F.col("part") == parts.SUMMARY, piece))
+    pieces = F.collect_list(F.when(F.col("part") == parts.SUMMARY.name, piece))
     return F.array_join(pieces, " ").alias("pieces")
 
 

@@ -1,9 +1,9 @@
 """Starts training in Spark tasks, so that the driver needs neither torch nor a GPU for it."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -15,6 +15,9 @@ from sparkrec.runtime.progress import remarks_from_tasks
 from sparkrec.runtime.session import has_fixed_slots, is_local, task_slots, threads_per_task
 from sparkrec.runtime.stages import Stages, Stored
 from sparkrec.training.settings import TrainingSettings
+
+if TYPE_CHECKING:
+    from sparkrec.training.worker import Fit
 
 EXECUTORS_ARRIVE_WITHIN = 30  # seconds
 
@@ -49,11 +52,11 @@ def train_stage(
     stages: Stages,
     prepared: Stored,
     name: str,
-    examples: str,
-    fit: Callable[..., dict[str, Any]],
+    examples: parts.Part[Any],
+    fit: "Fit",
     settings: TrainingSettings,
     seed: int,
-    for_everyone: Sequence[str] = (),
+    for_everyone: Sequence[parts.Part[Any]] = (),
     threaded: bool = False,
     depends_on: Any = None,
 ) -> Stored:
@@ -74,7 +77,7 @@ def train_stage(
 
             return work(
                 batches,
-                examples,
+                examples.name,
                 fit,
                 settings,
                 seed,
@@ -83,7 +86,7 @@ def train_stage(
                 lambda text: report(f"{name}, {text}"),
             )
 
-        rows = _deal(prepared.select(examples, *for_everyone), examples, workers)
+        rows = _deal(prepared.select(examples, *for_everyone), examples.name, workers)
         return rows.mapInArrow(task, parts.SCHEMA, barrier=workers > 1)
 
     with remarks_from_tasks(

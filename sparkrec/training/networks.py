@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-Weights = dict[str, np.ndarray]
+from sparkrec.training.results import Weights
 
 
 class Tower(nn.Module):

@@ -1,9 +1,11 @@
 """What a training task does: spill its shard, join the others, train, and hand back the result."""
 
 import hashlib
+import pickle
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,11 @@ from sparkrec.training.backends import BACKENDS, Worker
 from sparkrec.training.devices import task_device
 from sparkrec.training.loop import Trainer
 from sparkrec.training.process_groups import Alone, GroupBroken, ProcessGroup
+from sparkrec.training.results import Trained
 from sparkrec.training.settings import TrainingSettings
 from sparkrec.training.shards import Shard
 
-Fit = Callable[[Shard, Trainer, dict[str, Any]], dict[str, Any]]
+Fit = Callable[[Shard, Trainer, parts.Parts], tuple[Trained, list[parts.Named]]]
 
 
 def work(
@@ -32,7 +35,7 @@ def work(
     one_machine: bool,
     report: Callable[[str], None],
 ) -> Iterator[pa.RecordBatch]:
-    """The first worker yields the parts that `fit` returns; one of them is the summary."""
+    """The first worker yields the parts that `fit` returns, and the rest as the summary."""
     shard, others = _receive(batches, examples)
     alone = nullcontext((Alone(), task_device(settings.device)))
     joining = barrier_group(settings.backend, settings.device, one_machine)
@@ -41,21 +44,21 @@ def work(
     try:
         with alone if settings.workers == 1 else joining as (group, device):
             trainer = Trainer(group, device, seed, report if group.rank == 0 else lambda text: None)
-            results = fit(shard, trainer, others)
-            digests = _compare(group, results, device)
+            trained, results = fit(shard, trainer, others)
+            digests = _compare(group, [trained.weights, results], device)
     except GroupBroken:
         time.sleep(30)  # Spark reports the first failure, which should be the one that caused this
         raise
     finally:
         torch.set_num_threads(1)
-    results[parts.SUMMARY] |= {"device": device.type, "weight_digests": digests}
-    results[parts.SUMMARY]["validation_rows"] = len(shard.validation) * group.size
+    rows = len(shard.validation) * group.size
+    summary = replace(trained, device=device.type, weight_digests=digests, validation_rows=rows)
     if group.rank == 0:
-        for name, value in results.items():
+        for name, value in [*results, parts.SUMMARY.holds(summary)]:
             yield from parts.as_batches(parts.cut(name, parts.SHARED, value))
 
 
-def _receive(batches: Iterable[pa.RecordBatch], examples: str) -> tuple[Shard, dict[str, Any]]:
+def _receive(batches: Iterable[pa.RecordBatch], examples: str) -> tuple[Shard, parts.Parts]:
     others = []
 
     def chunks() -> Iterator[tuple[tuple[int, int], np.ndarray]]:
@@ -65,7 +68,7 @@ def _receive(batches: Iterable[pa.RecordBatch], examples: str) -> tuple[Shard, d
             else:
                 others.append((row["part"], row["piece"], row["data"]))
 
-    return Shard.spill(chunks()), parts.join_named(others)
+    return Shard.spill(chunks()), parts.Parts(parts.join_named(others))
 
 
 @contextmanager
@@ -83,10 +86,10 @@ def barrier_group(
         yield group, device
 
 
-def _compare(group: ProcessGroup, results: dict[str, Any], device: torch.device) -> list[str]:
+def _compare(group: ProcessGroup, results: Any, device: torch.device) -> tuple[str, ...]:
     """A digest of each worker's final weights. They are equal unless the workers drifted apart."""
-    arrays = [*results[parts.SUMMARY].get("weights", {}).values(), *results.values()]
-    digest = hashlib.sha256(b"".join(a.tobytes() for a in arrays if isinstance(a, np.ndarray)))
+    digest = hashlib.sha256()
+    pickle.dumps(results, 5, buffer_callback=lambda array: digest.update(array.raw()))
     digests = torch.zeros(group.size, dtype=torch.int64, device=device)
     digests[group.rank] = int.from_bytes(digest.digest()[:6])
-    return [f"{number:012x}" for number in group.sum(digests).tolist()]
+    return tuple(f"{number:012x}" for number in group.sum(digests).tolist())

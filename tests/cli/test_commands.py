@@ -53,6 +53,7 @@ def test_the_demo_runs_from_a_built_wheel_outside_the_checkout(tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.count("Recommended to viewer-") == 2
     assert "Recommended to reader-0001" in done.stdout
+    assert "buy again" in done.stdout
 
 
 def test_the_demo_leaves_a_folder_of_other_files_alone(tmp_path):

@@ -79,7 +79,7 @@ def test_ratings_survive_losing_an_executor_in_propagation(cluster, sample, tmp_
     monkeypatch.chdir(tmp_path)
     options = [f"--{name}={sample.folder}/{name}.csv" for name in ("ratings", "trust")]
     options.append("--set=graph.blocks=2")
-    lists, metrics = survive(cluster, "train_light_ngsr", options, "propagate ...")
+    lists, metrics = survive(cluster, "train_light_ngsr", options, "prepare ...")
     assert len(lists) == 10 * len(sample.pets)
     assert sample.share_in_pet_genre(lists) > 0.95
     first, second = metrics["ratings"]["weight_digest_by_worker"]

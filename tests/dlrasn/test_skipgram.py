@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from torch.nn.functional import logsigmoid
 
 from sparkrec.dlrasn import skipgram
-from sparkrec.dlrasn.examples import passages
 from sparkrec.dlrasn.negatives import NegativeSampler, read_filters
-from sparkrec.dlrasn.settings import ModelSettings, NegativeSettings
+from sparkrec.dlrasn.settings import DLRASNSettings, NegativeSettings
+from sparkrec.dlrasn.windows import cut_windows
 from sparkrec.kernels.linear_algebra import unit_rows
 from sparkrec.training.loop import Trainer
 from sparkrec.training.shards import Shard
-from tests.support import local_stream
+from tests.local import local_clicks
 
 CPU = torch.device("cpu")
 
@@ -25,18 +25,18 @@ def topical_block(topics=6, each=30, users=1500, hot=0.0):
     user = np.repeat(np.arange(users), 6)
     item = user % topics + topics * random.integers(each, size=len(user))
     item[random.random(len(item)) < hot] = 0
-    return local_stream(np.column_stack([user, item, np.arange(len(user))])).blocks.collect()[0]
+    return local_clicks(np.column_stack([user, item, np.arange(len(user))])).events.collect()[0]
 
 
 def fit(block, device="cpu", page_views=True, **changes):
-    views = np.bincount(block.sessions.item, minlength=block.seen.shape[1])
-    shard, trainer = Shard.of(passages(block, 3)), Trainer(device=torch.device(device))
-    settings = ModelSettings(dimensions=16, page_views=page_views)
+    views = np.bincount(block.item, minlength=block.item_count)
+    shard, trainer = Shard.of(cut_windows(block, 3)), Trainer(device=torch.device(device))
+    settings = DLRASNSettings(dimensions=16, page_views=page_views)
     return skipgram.fit_skipgram(shard, trainer, views, settings, {"epochs": 5} | changes)
 
 
 def share_of_nearest_in_topic(vectors):
-    directions = unit_rows(vectors[:-1, 0])
+    directions = unit_rows(vectors[:-1, :16])
     nearest = np.argsort(-directions @ directions.T, axis=1)[:, 1:6]
     return (nearest % 6 == np.arange(len(directions))[:, None] % 6).mean()
 
@@ -100,11 +100,11 @@ def test_the_gradients_match_autograd_on_the_papers_objective():
 
 
 @given(lengths=st.lists(st.integers(1, 40), min_size=1, max_size=8), window=st.integers(1, 5))
-def test_passages_hold_every_pair_of_neighbours_exactly_once(lengths, window):
+def test_windows_hold_every_pair_of_neighbours_exactly_once(lengths, window):
     user = np.repeat(np.arange(len(lengths)), lengths)
     places = np.arange(len(user))
-    (block,) = local_stream(np.column_stack([user, places, places])).blocks.collect()
-    records = passages(block, window)
+    (block,) = local_clicks(np.column_stack([user, places, places])).events.collect()
+    records = cut_windows(block, window)
     usable = torch.ones(len(records), 1, dtype=torch.bool)
     pairs = skipgram.context_targets(torch.tensor(records["sessions"].copy()), usable, window)
     items = records["items"]
@@ -131,13 +131,13 @@ def test_a_quarter_of_negatives_are_popular_the_rest_rare_and_none_read():
     assert not ((items[:, :, None] == read[:, None]).any(axis=2) & usable).any()
 
 
-def test_no_passage_is_given_a_negative_that_one_of_its_users_read():
+def test_no_window_is_given_a_negative_that_one_of_its_users_read():
     block = topical_block()
-    records = passages(block, 3)
-    items, usable = draw(np.full(block.seen.shape[1], 5), records["read"].copy())
+    records = cut_windows(block, 3)
+    items, usable = draw(np.full(block.item_count, 5), records["read"].copy())
     for number in range(len(records)):
-        users = block.sessions.user[max(16 * number - 3, 0) : 16 * number + 16]
-        assert not block.seen[users][:, items[number][usable[number]]].nnz
+        users = block.user[max(16 * number - 3, 0) : 16 * number + 16]
+        assert not block.interest[users][:, items[number][usable[number]]].nnz
 
 
 @pytest.mark.parametrize(("views", "drawn"), [([1, 5], {1}), ([1, 50], {1}), ([1, 0], {0, 1})])

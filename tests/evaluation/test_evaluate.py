@@ -1,13 +1,14 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from sparkrec.cli.main import main
 from sparkrec.evaluation.study import read_study
-from sparkrec.runs.request import ESTIMATORS
+from sparkrec.pipeline.settings import Settings
 from sparkrec.runtime.settings import read_changes
-from tests.support import KEY, ROOT
+from tests.support import KEY, ROOT, manifest, read
 
 
 def results(output, users="all", part=0):
@@ -22,7 +23,7 @@ def test_folds_partition_the_ratings_and_variants_share_their_stages(
     options = ["--folds=2", "--vary=lists.order=ranker,model", "--save-splits", "--at", "3", "10"]
     assert main(["evaluate", "light-ngsr", *inputs, f"--output={tmp_path}", *options]) == 0
     printed, found = capsys.readouterr().out, results(tmp_path)
-    assert printed.count("propagate: done") == printed.count("train ranker: done") == 2
+    assert printed.count("prepare: done") == printed.count("train ranker: done") == 2
     assert f"{found['mean']['offsets', 'RMSE']:.4f} ±" in printed
     assert found["mean"]["order=ranker", "RMSE"] < 0.93 * found["mean"]["offsets", "RMSE"]
     assert found["mean"]["order=ranker", "NDCG@10"] > 2 * found["mean"]["most popular", "NDCG@10"]
@@ -47,6 +48,65 @@ def test_a_split_by_time_scores_other_lists_and_lets_no_future_in(spark, news, t
     assert means["sparkrec", "NDCG@10"] > 1.5 * means["trending, half-life 6 h", "NDCG@10"]
     assert means["trending, half-life 6 h", "NDCG@10"] > 3 * means["most popular", "NDCG@10"]
     assert str(pd.read_parquet(tmp_path / "fold-0/train").timestamp.max()) < "2026-03-14"
+
+
+@pytest.mark.parametrize(
+    ("log", "repeats"), [("events", True), ("events", False), ("ratings", False)]
+)
+def test_a_cut_scores_what_a_real_job_trained_until_then_scores(
+    spark, shop, tmp_path, log, repeats
+):
+    """Customers buy the same things on both sides of the cut."""
+    lines = shop.lines if log == "events" else shop.purchases[[*KEY, "date"]].assign(rating=1)
+    lines.to_csv(tmp_path / "log.csv", index=False)
+    job = [f"--{log}={tmp_path}/log.csv", "--horizon=14d", f"--set=lists.repeats={repeats}"]
+    assert main(["evaluate", *job, "--cut=2026-03-01", "--at=10", f"--output={tmp_path}"]) == 0
+    assert main(["train", *job, "--until=2026-03-01", f"--output={tmp_path}/out"]) == 0
+
+    had, wanted = (
+        shop.purchases.query(when).groupby("user_id").item_id.agg(set)
+        for when in ("date < '2026-03-01'", "'2026-03-01' <= date < '2026-03-15'")
+    )
+    wanted = {
+        user: items - (set() if repeats else had[user])
+        for user, items in wanted.items()
+        if user in had
+    }
+    lists = (
+        read(tmp_path / "out", "recommendations")
+        .sort_values("rank")
+        .groupby("user_id")
+        .item_id.agg(list)
+    )
+    gains = 1 / np.log2(np.arange(10) + 2)
+    ndcg = [
+        gains @ np.isin(lists[user], [*items]) / gains[: len(items)].sum()
+        for user, items in wanted.items()
+        if items
+    ]
+    means = results(tmp_path)["mean"]
+    assert means["sparkrec", "NDCG@10"] == pytest.approx(np.mean(ndcg), abs=1e-6)
+    assert means["sparkrec", "NDCG@10"] > 2 * means["most popular", "NDCG@10"]
+    assert "RMSE" not in (tmp_path / "evaluation.html").read_text()
+    assert "ratings" not in manifest(tmp_path / "out")["metrics"]
+
+
+@pytest.mark.parametrize("split", ["k-fold", "last-event"])
+def test_only_targets_are_hidden_and_their_views_are_trained_on(spark, shop, tmp_path, split):
+    logs = [f"--events={shop.folder}/invoices.csv", f"--clicks={shop.folder}/views.csv"]
+    options = [f"--split={split}", "--first-folds=1", "--save-splits", "--set=events.target=event"]
+    assert (
+        main(["evaluate", *logs, *options, "--set=training.epochs=1", f"--output={tmp_path}"]) == 0
+    )
+    test, views, hidden_views = (
+        pd.read_parquet(tmp_path / "fold-0" / name)
+        for name in ("test", "train-clicks", "test-clicks")
+    )
+    assert test.user_id.notna().all()
+    assert hidden_views.empty
+    assert len(views.merge(test, on=KEY)) > 50
+    means = results(tmp_path)["mean"]
+    assert means["sparkrec", "NDCG@10"] > 2 * means["most popular", "NDCG@10"]
 
 
 @pytest.mark.parametrize(
@@ -86,4 +146,4 @@ def test_the_papers_studies_hold_only_valid_settings(model):
     for part in study.parts:
         assert part.data in study.data
         variants = (paper | part.settings | own for own in part.variants.values())
-        assert len({ESTIMATORS[model](each).settings for each in variants}) == len(part.variants)
+        assert len({Settings().updated(each) for each in variants}) == len(part.variants)

@@ -8,10 +8,10 @@ from pyspark.sql.types import LongType
 
 from sparkrec import InputError
 from sparkrec.inputs.cleaning import clean
-from sparkrec.inputs.kinds import RATINGS
+from sparkrec.inputs.kinds import RATINGS, kinds_for
 from sparkrec.inputs.parsing import id_types
 from sparkrec.inputs.reading import read_input
-from sparkrec.light_ngsr.settings import Settings
+from sparkrec.pipeline.settings import Settings
 
 ROWS = [("007", "a1", 4.5), ("7", "b2", 3.0), ("8", "a1", 1.0)]
 CLEAN = "user_id,item_id,rating\n007,a1,4.5\n7,b2,3\n8,a1,1\n"
@@ -25,7 +25,7 @@ def load(spark, tmp_path):
                 content if isinstance(content, bytes) else content.encode()
             )
         settings = Settings().updated({kind: changes}).of_input(kind)
-        found = read_input(spark, Settings.kinds()[kind], str(tmp_path / name), settings)
+        found = read_input(spark, kinds_for(["ratings"])[kind], str(tmp_path / name), settings)
         types = types or dict.fromkeys(["user_id", "item_id"], found.frame.schema[0].dataType)
         types = id_types(found.frame) if kind == "ratings" else types
         return clean(found.kind, [found], types, settings, lambda frame: frame.localCheckpoint())
@@ -34,7 +34,9 @@ def load(spark, tmp_path):
 
 
 def rows(cleaned, width=3):
-    return sorted(tuple(row)[:width] for row in cleaned.frame.collect())
+    return sorted(
+        tuple(row)[:width] for row in cleaned.frame.collect() if not row.asDict().get("superseded")
+    )
 
 
 @pytest.mark.parametrize(
@@ -93,8 +95,8 @@ def test_settings_decide_what_a_guess_cannot(load):
         ("", "is empty"),
         ("user_id,item_id,rating\n", "is empty"),
         (
-            "customer,sku,stars\n1,2,3\n",
-            "no column for item_id. Its columns are: customer, sku, stars",
+            "customer,ware,stars\n1,2,3\n",
+            "no column for item_id. Its columns are: customer, ware, stars",
         ),
         ("1,2\n3,4\n", "no column for rating"),
         ("1 2 7 4\n1 3 7 5\n", r"4 columns and no header"),
@@ -149,6 +151,7 @@ def test_every_row_is_used_merged_or_rejected_and_the_newest_rating_wins(load):
     ]
     cleaned = load("user,item,rating,time\n" + "\n".join(lines), scale=[1, 5], max_rejected_share=1)
     assert rows(cleaned) == [("1", "a", 5), ("2", "a", 3)]
+    assert [row.rating for row in cleaned.frame.where("superseded").collect()] == [1]
     assert [cleaned.report[key] for key in ("read", "used", "merged", "rejected")] == [10, 2, 2, 6]
     assert sorted(row.cause.split(" (")[0] for row in cleaned.rejected.collect()) == [
         "empty user_id",

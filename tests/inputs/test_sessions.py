@@ -1,23 +1,35 @@
+import pandas as pd
 import pytest
 
 from sparkrec import InputError
-from sparkrec.dlrasn.settings import Settings
-from sparkrec.recommender.history import History
+from sparkrec.pipeline.history import History
+from sparkrec.pipeline.settings import Settings
 from sparkrec.runtime.stages import Stages
+from tests.local import Local
 
 HOUR, START = 3600, 1_700_002_800
 
 
 def sessions(spark, rows, **settings):
-    """Each user's items in order, with | before each session."""
+    """Each user's items in order, each after the one before it in its session, or else after |."""
     names = ["user_id", "item_id", "timestamp", "session_id"][: len(rows[0])]
     rows = [(user, item, START + time, *rest) for user, item, time, *rest in rows]
     clicks = spark.createDataFrame(rows, names).repartition(2)
-    cleaned = History.clean({"clicks": clicks}, Settings().updated(settings), Stages()).events
-    found = {}
-    for row in sorted(cleaned.frame.collect(), key=lambda row: -row.age):
-        step = (row.previous_item_id or "|") + row.item_id
-        found[row.user_id] = [*found.get(row.user_id, []), step]
+    cleaned = History.clean({"clicks": clicks}, Settings().updated(settings), Stages()).logs[
+        "clicks"
+    ]
+    kept = (
+        cleaned.frame.selectExpr("*", "double(timestamp) AS seconds").drop("timestamp").toPandas()
+    )
+    if "session_id" in kept:
+        kept["session"] = pd.factorize(kept.pop("session_id"))[0] + 1
+    data = Local(settings, clicks=kept).dataset()
+    (events,), (users,), last, found = data.events.collect(), data.users.collect(), {}, {}
+    for user, item, session in zip(
+        events.user, data.items.name(events.item).to_pylist(), events.session, strict=True
+    ):
+        found.setdefault(users.values[user].as_py(), []).append(last.get(session, "|") + item)
+        last[session] = item
     return {user: " ".join(steps) for user, steps in found.items()}, cleaned
 
 

@@ -6,8 +6,8 @@ from sparkrec.inputs.kinds import RATINGS
 from sparkrec.inputs.reading import read_input
 from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.window import Window
-from sparkrec.light_ngsr.settings import Settings
-from sparkrec.recommender.history import History
+from sparkrec.pipeline.history import History
+from sparkrec.pipeline.settings import Settings
 from sparkrec.runtime.stages import Stages
 
 WINDOW = Window.of("2026-03-10", "2026-03-12T01:00+01:00")
@@ -16,7 +16,7 @@ WINDOW = Window.of("2026-03-10", "2026-03-12T01:00+01:00")
 def items_in(spark, path, window=WINDOW):
     found = read_input(spark, RATINGS, str(path), Settings().ratings, window)
     history = History.clean({"ratings": [found]}, Settings(), Stages(), selection=Selection(window))
-    return sorted(row.item_id for row in history.events.frame.collect())
+    return sorted(row.item_id for row in history.frame("ratings").collect())
 
 
 def write(folder, name, rows):

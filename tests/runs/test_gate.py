@@ -5,7 +5,7 @@ from functools import reduce
 
 import pytest
 
-from sparkrec.recommender.settings import GateSettings
+from sparkrec.pipeline.settings import GateSettings
 from sparkrec.runs.folder import failed_checks
 from sparkrec.runs.gate import judge
 

@@ -84,7 +84,7 @@ def test_a_stopped_run_carries_on_and_a_finished_one_never_changes(
     assert train(sample, tmp_path, *options, "--stop-after=prepare") == 0
     assert not (tmp_path / "LATEST").exists()
     assert train(sample, tmp_path, *options) == 0
-    assert "propagate: reusing the stored result" in capsys.readouterr().out
+    assert "prepare: reusing the stored result" in capsys.readouterr().out
     assert_frame_equal(
         read(tmp_path, "recommendations"), read(output, "recommendations"), check_exact=True
     )
@@ -140,24 +140,19 @@ def test_bad_input_exits_2_before_training_and_leaves_no_run(
     printed = capsys.readouterr()
     assert printed.err.startswith("error: ")
     assert message in printed.err
-    assert "propagate" not in printed.out
+    assert "prepare" not in printed.out
     assert not [path for path in tmp_path.glob("out/**/*") if path.name != "runs"]
 
 
 def test_spark_writes_the_same_tables_where_tasks_cannot(spark, model, tmp_path):
-    from sparkrec.runs.folder import Run
-    from sparkrec.runs.tables import write_table
+    from sparkrec.blocks.writing import write_table
+    from sparkrec.pipeline.outputs import RECOMMENDATIONS
     from sparkrec.runtime.storage import SparkPlace
 
-    run = Run(SparkPlace(spark, str(tmp_path)), "run")
-    counts = [
-        write_table(run, "direct", model.table("recommendations")),
-        write_table(run, "by_spark", model.recommend()),
-    ]
-    assert counts == [9000, 9000]
-    assert_frame_equal(
-        *(pd.read_parquet(tmp_path / "runs/run" / name) for name in ("direct", "by_spark"))
-    )
+    tables = {"direct": model.table(RECOMMENDATIONS), "by_spark": model.recommend()}
+    for name, rows in tables.items():
+        assert write_table(SparkPlace(spark, str(tmp_path / name)), rows, run_id="run") == 9000
+    assert_frame_equal(*(pd.read_parquet(tmp_path / name) for name in tables))
 
 
 def test_show_prints_the_history_and_the_list_with_titles_and_reasons(sample, output, capsys):

@@ -47,7 +47,7 @@ def test_a_job_killed_at_each_stage_resumes_to_the_same_tables(spark, news, tmp_
     words = ["spark-submit", "--master=local[2]", "--conf", secret, ROOT / "jobs/train_dlrasn.py"]
     words += [*options, f"--output={output}", "--run-id=a:b+c", "--table=shop.news"]
     addresses = set()
-    for stage in ("count transitions ...", "train vectors, epoch", "check ..."):
+    for stage in ("prepare ...", "train vectors, epoch", "check ..."):
         addresses |= watch(words, tmp_path, kill_at=stage)[1]
         assert_frame_equal(read(output, "recommendations"), yesterday)
     printed, _ = watch(words, tmp_path)

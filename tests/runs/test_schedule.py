@@ -121,7 +121,7 @@ def test_too_few_slots_after_prepare_is_no_bad_input_and_costs_no_stage(news, ou
     assert train(*night, "--items=not/there/yet") == 2
     assert "Traceback" not in capsys.readouterr().err
     assert train(*night[:-1]) == 0
-    assert "count transitions: reusing the stored result" in capsys.readouterr().out
+    assert "prepare: reusing the stored result" in capsys.readouterr().out
 
 
 def test_views_follow_the_published_run_and_hostile_text_stays_text(
@@ -193,10 +193,10 @@ def test_a_newer_format_and_another_kind_of_model_are_refused(sample, news, outp
     assert main(["train", "light-ngsr", ratings, f"--output={output}"]) == 2
     assert main(["recommend", f"--model={output}", ratings, f"--output={output}"]) == 2
     assert re.search("holds dlrasn runs(.|\n)*takes no --ratings", capsys.readouterr().err)
-    (output / "runs/14th/manifest.json").write_text('{"format_version": 2}')
+    (output / "runs/14th/manifest.json").write_text('{"format_version": 99}')
     assert train(news.folder / "clicks.csv", output, "15th", "2026-03-15") == 2
     assert main(["publish", str(output), "14th"]) == 2
-    assert capsys.readouterr().err.count("has format 2") == 2
+    assert capsys.readouterr().err.count("has format 99") == 2
 
 
 def test_a_failed_write_and_a_truncated_gzip_file_publish_nothing(news, output, tmp_path, capsys):

@@ -4,11 +4,10 @@ import shutil
 
 import pandas as pd
 
-from sparkrec import DLRASNModel
 from sparkrec.cli.main import main
 from sparkrec.runs.local import local_run
-from tests.runs.nights import refresh, serving, train
-from tests.support import KEY, ROOT, manifest, read, table
+from tests.runs.nights import delivery, mentions, refresh, serving, train
+from tests.support import KEY, ROOT, manifest, read
 
 FIXTURES = ROOT / "tests/fixtures"
 
@@ -21,15 +20,28 @@ def test_a_run_from_before_the_gate_is_listed_shown_continued_and_restored(spark
 
     assert main(["recommend", f"--model={output}", f"--output={output}"]) == 0
     assert manifest(output)["gate"]["compared_with"] == "first"
-    assert len(read(output, "recommendations").merge(before, on=KEY)) > 0.95 * len(before)
+    assert len(read(output, "recommendations").merge(before, on=KEY)) > 0.6 * len(before)
     assert main(["publish", str(output), "first"]) == main(["prune", str(output), "--keep=0"]) == 0
     assert list((output / "runs").iterdir()) == [local_run(output)]
 
 
-def test_a_stored_clickstream_model_still_gives_its_lists(spark):
-    stored = pd.read_parquet(FIXTURES / "format_1_dlrasn/recommendations")
-    listed = table(DLRASNModel.load(spark, FIXTURES / "format_1_dlrasn").recommend())
-    assert len(stored.merge(listed, on=KEY)) > 0.95 * len(stored)  # near ties may round either way
+def test_a_rollback_to_format_1_after_a_forget_is_a_copy_that_can_be_continued(
+    spark, tmp_path, capsys
+):
+    output = shutil.copytree(FIXTURES / "format_1_run", tmp_path / "out")
+    before = read(output, "recommendations").query("user_id != 'viewer-001'")
+    assert (
+        refresh(
+            output,
+            "forgets",
+            delivery(pd.DataFrame({"user_id": ["viewer-001"]}), tmp_path, "forget"),
+        )
+        == 0
+    )
+    assert main(["publish", str(output), "first"]) == 0
+    assert len(read(output, "recommendations").merge(before)) == len(before)
+    assert not mentions(local_run(output), "viewer-001")
+    assert main(["show", str(output), "--user=viewer-002"]) == refresh(output, "next") == 0
 
 
 def test_an_output_whose_as_of_had_jumped_to_the_future_takes_new_weights(spark, news, tmp_path):

@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 from sparkrec import InputError
-from sparkrec.dlrasn.settings import Settings as ClickSettings
-from sparkrec.light_ngsr.settings import Settings
+from sparkrec.pipeline.settings import Settings
 from sparkrec.runtime.settings import read_changes
 
 CONF = Path(__file__).parents[2] / "conf"
@@ -46,7 +45,18 @@ def test_a_bad_setting_is_explained(assignment, message):
         Settings().updated(read_changes(None, [assignment]))
 
 
-@pytest.mark.parametrize("settings", [Settings, ClickSettings])
-def test_the_commented_defaults_are_the_defaults(settings):
-    written = tomllib.loads((CONF / f"{settings.MODEL}.toml").read_text())
-    assert settings().updated(written) == settings()
+@pytest.mark.parametrize("name", ["events", "light_ngsr", "dlrasn"])
+def test_the_commented_defaults_are_the_defaults(name):
+    assert Settings().updated(tomllib.loads((CONF / f"{name}.toml").read_text())) == Settings()
+
+
+@pytest.mark.parametrize("given", ["Buy, cart", '["cart", "BUY"]'])
+def test_types_of_event_are_named_in_any_case_with_commas_or_as_a_list(given):
+    assert Settings().updated(read_changes(None, [f"events.target={given}"])).events.target == (
+        "buy",
+        "cart",
+    )
+
+
+def test_the_horizon_answers_to_its_name_in_the_clickstream_job():
+    assert Settings().updated({"dlrasn": {"horizon": "6h"}}).horizon == "6h"

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from sparkrec.light_ngsr import end_to_end
-from sparkrec.light_ngsr.programs import for_training
-from sparkrec.light_ngsr.settings import Settings
-from sparkrec.lists.ranker import fit_ranker
+from sparkrec.pipeline import parts
+from sparkrec.pipeline.fit import train_ranker
 from sparkrec.training.loop import Trainer
 from sparkrec.training.shards import Shard
-from tests.support import NO_ITEMS, local_tables, low_rank_ratings
+from tests.local import Local, rating_rows
+from tests.support import low_rank_ratings
 
 DEVICES = [
     "cpu",
@@ -21,27 +21,26 @@ DEVICES = [
 ]
 
 
-def parts_of(ratings):
-    settings = Settings().updated({"light_ngsr.mode": "end_to_end"})
-    return dict(for_training(local_tables(ratings), NO_ITEMS, settings))
-
-
-def train(parts, name, device, fit, *more):
+def on(device):
     torch.manual_seed(0)
-    chunks = enumerate(parts[name].collect()[0].values)
-    return fit(
-        Shard.spill(((0, n), c) for n, c in chunks), Trainer(device=torch.device(device)), *more
-    )
+    return Trainer(device=torch.device(device))
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_end_to_end_trains_as_on_the_cpu(device):
     ratings, _ = low_rank_ratings(users=1500)
     ratings[:, 2] += 4 * (ratings[:, 1] % 2)  # good and bad items, which two epochs tell apart
-    parts, schedule = parts_of(ratings), replace(end_to_end.SCHEDULE, epochs=2, learning_rate=0.04)
-    more = schedule, parts["graph"].collect()[0], 16, 2
+    _, made = Local({"light_ngsr.mode": "end_to_end"}, ratings=rating_rows(ratings)).prepare()
+    more = (
+        replace(end_to_end.SCHEDULE, epochs=2, learning_rate=0.04),
+        made.of(parts.WHOLE_GRAPH),
+        16,
+        2,
+    )
     on_cpu, here = (
-        train(parts, "examples", each, end_to_end.fit_end_to_end, *more)[0]["losses"]
+        end_to_end.fit_end_to_end(Shard.of(made.of(parts.RATING_EXAMPLES)), on(each), *more)[
+            0
+        ].losses
         for each in ("cpu", device)
     )
     assert here == pytest.approx(on_cpu, rel=0.1)  # a GPU blanks other nodes
@@ -50,9 +49,11 @@ def test_end_to_end_trains_as_on_the_cpu(device):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_the_ranker_trains_as_on_the_cpu(device):
-    parts = parts_of(low_rank_ratings(users=1500)[0])
+    local = Local(ratings=rating_rows(low_rank_ratings(users=1500)[0]))
+    spec, made = local.prepare()
     on_cpu, here = (
-        train(parts, "lessons", each, fit_ranker)["metrics"] for each in ("cpu", device)
+        train_ranker(None, on(each), made, spec, local.settings, 0, 1)[0].metrics
+        for each in ("cpu", device)
     )
     assert here["validation_ndcg"] == pytest.approx(on_cpu["validation_ndcg"], rel=0.1)
     assert here["validation_ndcg"] > 1.3 * here["validation_ndcg_of_baseline"]

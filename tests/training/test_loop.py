@@ -26,18 +26,18 @@ def fit(chunks, device="cpu"):
 
 
 def test_training_reaches_the_noise_floor():
-    assert min(fit(examples(signal=1))["losses"]) == pytest.approx(0.1**2 / 2, rel=0.4)
+    assert min(fit(examples(signal=1)).losses) == pytest.approx(0.1**2 / 2, rel=0.4)
 
 
 def test_with_nothing_to_learn_it_stops_early():
-    assert len(fit(examples(signal=0))["losses"]) < SCHEDULE.epochs / 2
+    assert len(fit(examples(signal=0)).losses) < SCHEDULE.epochs / 2
 
 
 def test_the_order_in_which_chunks_arrive_changes_nothing():
-    assert fit(examples(signal=1))["losses"] == fit(examples(signal=1)[::-1])["losses"]
+    assert fit(examples(signal=1)).losses == fit(examples(signal=1)[::-1]).losses
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_cuda_trains_as_the_cpu_does():
-    on_cpu, on_gpu = (min(fit(examples(signal=1), device)["losses"]) for device in ("cpu", "cuda"))
+    on_cpu, on_gpu = (min(fit(examples(signal=1), device).losses) for device in ("cpu", "cuda"))
     assert on_gpu == pytest.approx(on_cpu, rel=0.2)

@@ -48,7 +48,9 @@ def train_two(spark, backend, fit, *shares):
     pieces = list(parts.cut("examples", 0, parts.Separate([shares[0][:0], *shares])))
     stored = Stored(spark.createDataFrame(pieces, parts.SCHEMA), None, "")
     settings = TrainingSettings(workers=2, backend=backend)
-    return train_stage(Stages(), stored, "test", "examples", fit, settings, seed=0).summary
+    return train_stage(
+        Stages(), stored, "test", parts.Part("examples"), fit, settings, seed=0
+    ).summary
 
 
 @BACKENDS
@@ -57,11 +59,11 @@ def test_two_workers_learn_from_every_example_whichever_holds_it(spark, backend,
     def fit(shard, trainer, others):
         from sparkrec.light_ngsr.precomputed import SCHEDULE, fit_head
 
-        return {"summary": fit_head(shard, trainer, replace(SCHEDULE, epochs=3))}
+        return fit_head(shard, trainer, replace(SCHEDULE, epochs=3)), []
 
     summary = train_two(spark, backend, fit, *map(examples, signs))
-    assert min(summary["losses"]) < 0.03 * summary["losses"][0]  # from one arm of two: 0.3
-    assert len(set(summary["weight_digests"])) == 1
+    assert min(summary.losses) < 0.03 * summary.losses[0]  # from one arm of two: 0.3
+    assert len(set(summary.weight_digests)) == 1
 
 
 @BACKENDS

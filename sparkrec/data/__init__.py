@@ -1,0 +1,1 @@
+"""Interactions, trust and items by block of users, and the hold-out."""

@@ -1,0 +1,114 @@
+"""Turns one block's rows of events, ratings and clicks into `Interactions`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparkrec.data.holdout import Clock
+from sparkrec.data.interactions import NO_SESSION, Interactions
+from sparkrec.data.scale import Scale
+from sparkrec.inputs.event_types import TYPE_OF_LOG, EventTypes
+from sparkrec.kernels.ids import Ids, lexical_order
+
+LEAST_WEIGHT = 0.1
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A log has user_id, item_id and seconds, and may have event, weight and session (a hash).
+    Ratings have rating, edge_weight and superseded."""
+
+    types: EventTypes
+    scale: Scale | None
+    clock: Clock
+    session_gap: float
+    seed: int
+
+    def encode(self, logs: Mapping[str, pa.Table], users: Ids, items: Ids) -> Interactions:
+        """The rows are the `users`, their unknown one, and then a row for each guest's session."""
+        typed = (self._with_types(name, rows) for name, rows in logs.items())
+        rows = pa.concat_tables(typed, promote_options="default")
+
+        def column(name: str, default: float, dtype: str) -> np.ndarray:
+            if name not in rows.column_names:
+                return np.full(len(rows), default, dtype)
+            return np.asarray(rows[name].cast(pa.from_numpy_dtype(dtype)).fill_null(default)).copy()
+
+        user, item = users.number(rows["user_id"]), items.number(rows["item_id"])
+        session, is_guest = column("session", 0, "i8"), user == users.unknown
+        guests = Ids.of([pa.array(session[is_guest])])
+        user[is_guest] = len(users) + guests.number(pa.array(session[is_guest]))
+        kind, rating = column("type", 0, "i1"), column("rating", np.nan, "f4")
+        weight, target = self._weigh(kind, column("weight", np.nan, "f8"), rating)
+        seconds = column("seconds", -np.inf, "f8")
+        undated = (seconds < self.clock.oldest) | (seconds >= self.clock.last + 1)
+        seconds[undated] = -np.inf
+        weight[undated & column("is_click", False, "?")] = 0  # it only stays off its user's list
+
+        order = lexical_order(
+            user, seconds, weight < 0, item, kind, session, weight * np.isnan(rating)
+        )
+        superseded, count = column("superseded", False, "?")[order], len(users) + guests.unknown
+        rated = "ratings" in logs
+        events = Interactions(
+            starts=np.searchsorted(user[order], np.arange(count + 1, dtype="i4")).astype("i4"),
+            hashes=np.append(users.hashes(self.seed), guests.hashes(self.seed)[:-1]),
+            item_count=len(items),
+            has_reversals=bool(superseded.any() or (weight <= 0).any()),
+            item=item[order],
+            ago=(self.clock.end - seconds[order]).clip(0).astype(np.float32),
+            type=kind[order],
+            weight=weight[order],
+            target=target[order],
+            rating=rating[order] if rated else None,
+            edge_weight=column("edge_weight", 0, "f4")[order] if rated else None,
+        )
+        if logs.keys() != {"ratings"}:
+            events = replace(events, session=self._sessions(events, seconds[order], session[order]))
+        if not superseded.any():
+            return events
+        # The rating that stands must be its pair's newest, even if its own date is impossible.
+        standing = events.newest_of_pair(events.is_rating & ~superseded)
+        return events.only(~superseded | (np.arange(len(order)) < standing))
+
+    def _with_types(self, log: str, rows: pa.Table) -> pa.Table:
+        names, usual = self.types.names, TYPE_OF_LOG[log]
+        known = Ids(pa.array(names))
+        if "event" in rows.column_names:
+            codes = known.number(pc.fill_null(rows["event"], usual))
+        else:
+            codes = np.repeat(known.number(pa.array([usual])), len(rows))
+        rows = rows.append_column("type", pa.array(codes))
+        return rows.append_column("is_click", pa.repeat(log == "clicks", len(rows)))
+
+    def _weigh(
+        self, kind: np.ndarray, given: np.ndarray, rating: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A thousand plays count for twice the usual number, and no more."""
+        types, weight = self.types, np.ones(len(kind), np.float32)
+        has = ~np.isnan(given)
+        size = np.abs(given[has]) / np.array([*types.usual_weights, 1])[kind[has]]
+        weight[has] = np.maximum(2 * size / (size + 1), LEAST_WEIGHT)
+        target = np.array([*map(types.is_target, types.names), not types.targets])[kind]
+        if self.scale and (rated := ~np.isnan(rating)).any():
+            weight[rated] = self.scale.interest(rating[rated])
+            target &= ~rated | (rating >= self.scale.liked)
+        negative = np.array([*(n in types.negatives for n in types.names), False])[kind] | (
+            given < 0
+        )
+        return np.where(negative, -weight, weight), target & ~negative
+
+    def _sessions(self, events: Interactions, seconds: np.ndarray, names: np.ndarray) -> np.ndarray:
+        """A session ends when its user is away for longer than the gap, unless it has a name."""
+        places = np.flatnonzero(np.isfinite(seconds) & (events.weight > 0) & ~events.is_rating)
+        if names.any():
+            places = places[lexical_order(events.user[places], names[places], places)]
+        user, name, time = events.user[places], names[places], seconds[places]
+        opens = (np.diff(user, prepend=-1) != 0) | (np.diff(name, prepend=0) != 0)
+        opens |= (name == 0) & (np.diff(time, prepend=time[:1]) > self.session_gap)
+        numbers = np.full(len(seconds), NO_SESSION, np.int32)
+        numbers[places] = np.cumsum(opens)
+        return numbers

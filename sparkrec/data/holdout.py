@@ -1,0 +1,84 @@
+"""The events that are hidden from the sources, so that the ranker can learn to find them.
+
+The hold-out is shaped like the future that the lists will serve.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from sparkrec.inputs.timeline import DAY, HOUR
+from sparkrec.kernels.ids import scramble, uniform
+
+if TYPE_CHECKING:
+    from sparkrec.data.interactions import Interactions
+
+RANDOM_SHARE = 0.2
+MOST_CUTS, MOST_CUTS_OF_MUCH_DATA = 56, 32  # each takes a pass over the recent events
+
+
+@dataclass(frozen=True)
+class Clock:
+    """In Unix seconds. An event dated outside `oldest` to `last` counts as having no time."""
+
+    oldest: float
+    end: float  # of the steady stream; the few events after it are taken to have come then
+    as_of: float
+    last: float
+
+
+@dataclass(frozen=True)
+class Holdout:
+    kind: Literal["random", "last-event", "time"]
+    horizon: float = DAY  # in seconds; ages are counted in this unit, whatever the kind
+    cuts: tuple[float, ...] = (0.0,)  # in seconds before the end of the log, the newest first
+    repeats: bool = False  # whether an event may be hidden while its user's like ones are not
+
+    @staticmethod
+    def by_time(horizon: float, span: float, events: int, repeats: bool) -> "Holdout":
+        """One cut would teach the ranker a day's top stories by heart, so there are many. They
+        leave the older half of the `span` that the events cover."""
+        length = max(min(horizon, span / 4), 1)
+        stride = min(max(3 * HOUR, length / 8), length / 2)
+        room = min(max(span / 2 - length, 0), max(7 * DAY, 2 * length))
+        most = MOST_CUTS if events < 1_000_000 else MOST_CUTS_OF_MUCH_DATA
+        count = min(int(room / stride) + 1, most)
+        return Holdout("time", length, tuple(length + stride * n for n in range(count)), repeats)
+
+    @property
+    def reach(self) -> float:
+        """How far back, in seconds, an event still counts towards what is current."""
+        return 6 * self.horizon if self.kind == "time" else 1e18
+
+    def hidden(self, events: "Interactions", item_hashes: np.ndarray, cut: int = -1) -> np.ndarray:
+        """bool[events], at one of the cuts. The oldest, which is the default, hides the most."""
+        if self.kind == "time":
+            return events.ago < np.float32(self.cuts[cut])
+        place = np.arange(len(events.item))
+        if self.kind == "last-event":
+            last = np.full(len(events), -1)
+            np.maximum.at(last, events.user[events.target], place[events.target])
+            return (place >= last[events.user]) & (last[events.user] >= 0)
+        draws = events.pair_hashes(events.user, item_hashes[events.item])
+        if self.repeats:
+            draws = scramble(draws + (place - events.starts[events.user]).astype(np.uint64), 0)
+        # The views that led to a purchase stay, and its return would give it away.
+        hideable = events.target | events.is_rating | (events.weight < 0)
+        return hideable & (uniform(draws, 11) < RANDOM_SHARE)
+
+    def due(self, events: "Interactions", hidden: np.ndarray, cut: int) -> np.ndarray:
+        """The target events, of those `hidden` at a cut, that a list made then should lead to."""
+        due = hidden & events.target
+        return due & (events.ago >= self.cuts[cut] - self.horizon) if self.kind == "time" else due
+
+    def users_to_learn_from(self, events: "Interactions", item_hashes: np.ndarray) -> np.ndarray:
+        """bool[users]: those who, at some cut, have both a history and a target event ahead."""
+        if self.kind == "time":
+            shown_at = np.searchsorted(np.array(self.cuts, "f4"), events.ago, side="right")
+        else:
+            shown_at = (~self.hidden(events, item_hashes)).astype(int)
+        most = np.zeros(len(events), int)
+        np.maximum.at(most, events.user, shown_at)
+        ahead = events.target & (shown_at < most[events.user])
+        return np.bincount(events.user[ahead], minlength=len(events)) > 0

@@ -1,1 +1,0 @@
-"""DLRASN's candidate sources. The users' side of every one of them is their `Histories`."""

@@ -1,1 +1,0 @@
-"""The graph: normalised adjacency from GraphFrames, and arithmetic on blocks of users."""

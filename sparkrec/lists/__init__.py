@@ -1,1 +1,0 @@
-"""Lists for any model: candidates from several sources, a ranker, rules and reasons."""

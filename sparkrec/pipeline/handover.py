@@ -1,0 +1,120 @@
+"""What the driver works out from a history, and hands to the blocks."""
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_type
+
+from sparkrec.blocks.layout import Layout, block_count
+from sparkrec.data.adjacency import weigh_ratings, weigh_trust
+from sparkrec.data.holdout import Holdout
+from sparkrec.inputs.kinds import RECEIVED, SUPERSEDED
+from sparkrec.inputs.parsing import visitor
+from sparkrec.inputs.timeline import DAY
+from sparkrec.pipeline.history import History
+from sparkrec.pipeline.settings import NEXT_CLICK, Settings
+from sparkrec.ranking.spec import ModelSpec
+from sparkrec.runtime.errors import InputError
+
+END_TO_END_EDGES = 20_000_000
+EDGES_PER_USER = 8  # what a user's vectors weigh
+CLICKS_PER_EDGE = 2  # a click takes half the memory of a rating
+
+
+def lay_out(history: History, settings: Settings) -> Layout:
+    """Refuses data past a limit, before the expensive work."""
+    facts = {name: table.facts for name, table in history.tables.items()}
+    items = max(
+        facts.get("items", {}).get("rows", 0), *(facts[n]["item_ids"] for n in history.logs)
+    )
+    if items > settings.graph.max_items:
+        raise InputError(
+            f"graph.max_items is {settings.graph.max_items:,}, and there are about {items:,}.\n"
+            "The driver and every task hold the catalogue. Drop rare items, or raise that "
+            "limit along with their memory."
+        )
+    sizes = {name: each.get("stored", each["rows"]) for name, each in facts.items()}
+    edges = sum(sizes.get(name, 0) for name in ("events", "ratings", "trust"))
+    edges += sizes.get("clicks", 0) // CLICKS_PER_EDGE
+    if settings.light_ngsr.mode == "precomputed" or "ratings" not in facts:
+        ids = ("user_ids", "truster_ids", "trustee_ids")
+        users = max(each.get(name, 0) for each in facts.values() for name in ids)
+        return Layout(
+            history.spark, settings.graph.blocks or block_count(edges + EDGES_PER_USER * users)
+        )
+    if edges > END_TO_END_EDGES:
+        raise InputError(
+            f"end_to_end holds the whole graph on each trainer, up to {END_TO_END_EDGES:,} "
+            f"ratings and trust edges. There are {edges:,}; use light_ngsr.mode=precomputed."
+        )
+    return Layout(history.spark, 1)
+
+
+def draft_spec(history: History, settings: Settings) -> ModelSpec:
+    """All of the spec that needs no look at the events themselves."""
+    if settings.dlrasn.title_weight and "items" not in history.tables:
+        raise InputError("dlrasn.title_weight needs the titles in --items.")
+    timed, repeats, horizon = history.timed_logs, settings.lists.repeats, history.horizon(settings)
+    types = history.event_types(settings)
+    in_time = [log for log in timed if any(map(types.is_target, history.type_counts(log)))]
+    if not in_time:
+        holdout = Holdout("random", horizon, repeats=repeats)
+    elif settings.horizon == NEXT_CLICK:
+        holdout = Holdout("last-event", max(min(DAY, history.span / 4), 1), repeats=repeats)
+    else:
+        rows = sum(history.facts(log)["rows"] for log in timed)
+        holdout = Holdout.by_time(horizon, history.span, rows, repeats)
+    return ModelSpec(
+        seed=settings.seed,
+        inputs=history.accepted_inputs,
+        types=types,
+        repeats=repeats,
+        holdout=holdout,
+        timed=bool(timed),
+        published=bool(timed and history.facts("items").get("published")),
+        dimensions=settings.light_ngsr.taste_dimensions,
+        skipgram=settings.dlrasn if set(timed) - {"ratings"} else None,
+    )
+
+
+def block_tables(history: History, layout: Layout, trust_by: str) -> dict[str, DataFrame]:
+    """As `build_dataset` takes them. GraphFrames weighs the edges of ratings and trust."""
+    tables = {name: _log(name, log.frame, history, layout) for name, log in history.logs.items()}
+    if trust_by != "none" and history.facts("trust").get("rows"):
+        home = layout.block_of(F.xxhash64("trustee_id")).alias("trustee_block")
+        tables["trust"] = weigh_trust(history.tables["trust"].frame, trust_by).select(
+            F.col("truster_id").alias("user_id"), "trustee_id", home, "weight", "strength"
+        )
+    return tables
+
+
+def described_items(history: History, with_content: bool) -> pa.Table:
+    """item_id and, `with_content`, title and published (in Unix seconds)."""
+    if (items := history.frame("items")) is None:
+        ids = pa.array([], to_arrow_type(history.id_types["item_id"]))
+        return pa.table(
+            {
+                "item_id": ids,
+                "title": pa.nulls(0, pa.string()),
+                "published": pa.nulls(0, pa.float64()),
+            }
+        )
+    if not with_content:
+        return items.select("item_id").toArrow()
+    title = F.col("title") if "title" in items.columns else F.lit(None)
+    published = F.unix_seconds("published_at").cast("double").alias("published")
+    return items.select("item_id", title.cast("string").alias("title"), published).toArrow()
+
+
+def _log(name: str, rows: DataFrame, history: History, layout: Layout) -> DataFrame:
+    columns = {"seconds": F.unix_micros("timestamp") / 1e6}
+    if RECEIVED in rows.columns and name in history.timed_logs:  # what has no time came just now
+        just_now = F.when(F.isnotnull(RECEIVED), history.clock.end)
+        columns["seconds"] = F.coalesce(columns["seconds"], just_now)
+    if "session_id" in rows.columns:
+        columns["session"] = F.when(F.isnotnull("session_id"), F.xxhash64("session_id"))
+        columns["block"] = layout.block_of(visitor(rows))
+    if name == "ratings":
+        rows = weigh_ratings(rows).withColumnRenamed("weight", "edge_weight")
+    own = [n for n in ("event", "weight", "rating", "edge_weight", SUPERSEDED) if n in rows.columns]
+    return rows.withColumns(columns).select("user_id", "item_id", *own, *columns)

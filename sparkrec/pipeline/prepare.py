@@ -1,0 +1,191 @@
+"""The program that runs on the blocks: everything that needs all the events, and no GPU.
+
+Whatever a saved model brings is taken as it is, and the rest is fitted.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from operator import call
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparkrec.blocks.interface import Blocks, Tables
+from sparkrec.data.dataset import Dataset, build_dataset
+from sparkrec.data.encoding import Encoding
+from sparkrec.data.holdout import Clock, Holdout
+from sparkrec.data.interactions import Interactions
+from sparkrec.data.scale import measure_scale
+from sparkrec.data.snapshot import Catalogue, UserSample
+from sparkrec.dlrasn.windows import cut_windows
+from sparkrec.kernels.ids import Ids, uniform
+from sparkrec.kernels.text import title_vectors
+from sparkrec.pipeline import parts
+from sparkrec.pipeline.ratings import RatingModel
+from sparkrec.pipeline.settings import Settings
+from sparkrec.pipeline.state import read_state
+from sparkrec.ranking.examples import MOST_EXAMPLES
+from sparkrec.ranking.ranker import FEWEST_USERS
+from sparkrec.ranking.source import State
+from sparkrec.ranking.spec import ModelSpec
+from sparkrec.ranking.users import Users
+from sparkrec.runtime.parts import SUMMARY, Named
+from sparkrec.runtime.threads import in_threads
+from sparkrec.sources import find_sources
+from sparkrec.sources.predicted_rating import PredictedRating
+from sparkrec.training.shards import dealt
+
+NODES_PER_DIMENSION = 16  # with nearly one for each, the SVD would merely repeat the events
+MOST_SAMPLED_EVENTS = 5_000_000
+
+
+def prepare(
+    tables: Blocks[Tables],
+    spec: ModelSpec,
+    settings: Settings,
+    clock: Clock,
+    described: pa.Table,
+    needs_networks: bool,
+) -> Iterator[Named]:
+    """A `spec` with no sources is a draft, which this completes. `described` is --items."""
+    needs_ranker = not spec.sources
+    varied = spec.ratings is not None
+    if needs_networks and "ratings" in spec.inputs:
+        scale, varied = measure_scale(tables.map(_standing_ratings), settings.ratings.scale)
+        spec = spec.model_copy(update={"scale": scale})
+    encoding = Encoding(spec.types, spec.scale, clock, settings.session_gap(spec.inputs), spec.seed)
+    data = build_dataset(tables, described["item_id"].chunks, encoding)
+    saved = {} if needs_networks else read_state(tables, data)
+    ratings = RatingModel.fit(data, spec, settings) if varied else None
+    if needs_ranker:
+        spec = _completed(
+            spec.model_copy(update={"ratings": ratings and ratings.spec}), data, settings
+        )
+
+    branches: list[Callable[[], list[Named]]] = [partial(_for_lists, data, spec, saved, ratings)]
+    branches += [partial(_for_ranker, data, spec)] * needs_ranker
+    if ratings:
+        branches.append(partial(ratings.parts, saved.get(parts.LAYER_ZERO)))
+    if spec.skipgram and needs_networks:
+        branches.append(lambda: [parts.WINDOWS.holds(_windows(data, spec))])
+    if spec.timed:
+        within = spec.holdout.cuts[-1] + spec.holdout.reach
+        branches.append(lambda: [parts.ACTIVE_USERS.holds(UserSample.draw(data.events, within))])
+    if spec.published or (spec.skipgram and spec.skipgram.title_weight):
+        branches.append(lambda: [parts.CATALOGUE.holds(_catalogue(described, data.items, clock))])
+    for made in in_threads(call, branches):
+        yield from made
+    counts = {"users": data.user_count, "items": data.items.unknown}
+    if spec.skipgram:
+        counts["sessions"] = int(data.events.sum(_count_sessions)[0][0])
+    yield SUMMARY.holds((spec.model_dump(mode="json"), counts))
+
+
+def _completed(spec: ModelSpec, data: Dataset, settings: Settings) -> ModelSpec:
+    """Where too few users come back to learn from periods of time, a random slice must do."""
+    nodes = min(data.user_count, int(np.count_nonzero(data.counts)))
+    changes: dict = {"dimensions": min(spec.dimensions, max(4, nodes // NODES_PER_DIMENSION))}
+    chosen_for_them = spec.holdout.kind == "time" and spec.lasting and not settings.horizon
+    if chosen_for_them and _users_to_learn_from(data, spec.holdout)[1][0] < 2 * FEWEST_USERS:
+        changes["holdout"] = Holdout("random", spec.holdout.horizon, repeats=spec.repeats)
+    spec = spec.model_copy(update=changes)
+    configs = {name: source.config(spec) for name, source in find_sources().items()}
+    return spec.model_copy(update={"sources": {n: each for n, each in configs.items() if each}})
+
+
+def _for_lists(
+    data: Dataset, spec: ModelSpec, saved: Mapping[str, State], ratings: RatingModel | None
+) -> list[Named]:
+    counted = {}
+    if ratings and ratings.factors:  # the rating model has already done this source's work
+        counted[PredictedRating.NAME] = PredictedRating.from_factors(data, ratings.factors)
+    states = _fit_sources(data, spec, saved, counted)
+    made = [
+        parts.ITEM_IDS.holds(data.items),
+        parts.USER_IDS.holds(data.users),
+        parts.COUNTS.holds(data.counts),
+        parts.USERS.holds(_users(data.events, states)),
+    ]
+    for name, state in ({n: each for n, (each, _) in states.items()} | dict(saved)).items():
+        made += [parts.learned(name).holds(state.items)] * bool(state.items)
+        if state.users:
+            made.append(parts.learned_of_users(name).holds(_by_name(data.events, state.users)))
+    return made + [parts.counted(name).holds(state.items) for name, (_, state) in states.items()]
+
+
+def _for_ranker(data: Dataset, spec: ModelSpec) -> list[Named]:
+    holdout, item_hashes = spec.holdout, data.item_hashes
+    earlier = data.without(lambda events: holdout.hidden(events, item_hashes))
+    states = _fit_sources(earlier, spec, {}, {})
+    teachers, (users, events) = _users_to_learn_from(data, holdout)
+    share = min(MOST_EXAMPLES / max(users, 1), MOST_SAMPLED_EVENTS / max(events, 1))
+
+    def sample(own: Users, eligible: np.ndarray) -> Users:
+        return own.take(np.flatnonzero(eligible & (uniform(own.events.hashes, 6) < share)))
+
+    sampled = Users.join(_users(data.events, states).map(sample, teachers).collect())
+    tables = {name: learned.items | counted.items for name, (learned, counted) in states.items()}
+    inputs = parts.BeforeHoldout(tables, earlier.counts, sampled, item_hashes)
+    windows = [parts.EARLIER_WINDOWS.holds(_windows(earlier, spec))] if spec.skipgram else []
+    return [parts.BEFORE_HOLDOUT.holds(inputs), *windows]
+
+
+def _fit_sources(
+    data: Dataset, spec: ModelSpec, saved: Mapping[str, State], counted: Mapping[str, State]
+) -> dict[str, tuple[State, State]]:
+    """What each has learned, and what it has counted."""
+    sources, states = find_sources(), {}
+    for name in spec.sources:
+        learned = saved.get(name) or sources[name].learn(data, spec)
+        states[name] = learned, counted.get(name) or sources[name].count(data, spec, learned)
+    return states
+
+
+def _users(
+    events: Blocks[Interactions], states: Mapping[str, tuple[State, State]]
+) -> Blocks[Users]:
+    rows = {f"{s}.{n}": each for s, (_, state) in states.items() for n, each in state.users.items()}
+    return events.map(lambda own, named: Users(own.for_lists(), named), _by_name(events, rows))
+
+
+def _by_name(events: Blocks[Interactions], values: Mapping[str, Blocks]) -> Blocks[dict]:
+    names = list(values)
+    return events.map(lambda _, *own: dict(zip(names, own, strict=True)), *values.values())
+
+
+def _users_to_learn_from(data: Dataset, holdout: Holdout) -> tuple[Blocks[np.ndarray], list[int]]:
+    """With their number, and that of their events. Guests get no lists, so they are left out."""
+    item_hashes = data.item_hashes
+
+    def of_block(events: Interactions, users: Ids) -> np.ndarray:
+        return holdout.users_to_learn_from(events, item_hashes) & (
+            np.arange(len(events)) < len(users)
+        )
+
+    found = data.events.map(of_block, data.users)
+    (sizes,) = found.sum(lambda own, e: [np.array([own.sum(), e.lengths[own].sum()])], data.events)
+    return found, sizes.tolist()
+
+
+def _windows(data: Dataset, spec: ModelSpec) -> Blocks:
+    assert spec.skipgram
+    context = spec.skipgram.window
+    return data.events.map(lambda events: dealt(cut_windows(events, context)))
+
+
+def _standing_ratings(inputs: Tables) -> np.ndarray:
+    ratings = inputs["ratings"]
+    return np.asarray(ratings["rating"].filter(pc.invert(ratings["superseded"])), np.float32)
+
+
+def _count_sessions(events: Interactions) -> list[np.ndarray]:
+    return [np.array([0 if events.session is None else events.session.max(initial=0)])]
+
+
+def _catalogue(described: pa.Table, items: Ids, clock: Clock) -> Catalogue:
+    places = np.full(len(items), -1)
+    places[items.number(described["item_id"])] = np.arange(len(described))
+    rows = described.take(pa.array(places, mask=places < 0))
+    published = clock.as_of - np.asarray(rows["published"], np.float64)
+    return Catalogue(published.astype(np.float32), title_vectors(rows["title"].combine_chunks()))

@@ -1,0 +1,1 @@
+"""Lists from any sources: candidates, features, the ranker, rules and reasons."""

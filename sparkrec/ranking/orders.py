@@ -1,0 +1,54 @@
+"""The ways to put candidates in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from sparkrec.ranking.candidates import Candidates
+from sparkrec.ranking.ranker import Ranker
+from sparkrec.ranking.spec import SourceConfig
+
+
+class Order(Protocol):
+    def __call__(self, candidates: Candidates) -> np.ndarray:
+        """float32[users, candidates]; higher is better."""
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The sources' own order: each score relative to its source's best, weighted."""
+
+    configs: Sequence[SourceConfig]
+
+    def __call__(self, candidates: Candidates) -> np.ndarray:
+        weights = np.array([config.blend for config in self.configs], np.float32)
+        return np.einsum("s,suc->uc", weights, candidates.relative[: len(weights)])
+
+
+@dataclass(frozen=True)
+class ByRanker:
+    """The ranker's odds. It has met few users with no history, so those keep the blend."""
+
+    ranker: Ranker
+    features: tuple[str, ...]  # the names of those that it was trained on
+    blend: Blend
+
+    def __call__(self, candidates: Candidates) -> np.ndarray:
+        if candidates.feature_names != self.features:
+            odd = sorted(set(candidates.feature_names) ^ set(self.features)) or ["their order"]
+            raise ValueError(
+                f"The ranker's features differ from the sources' in {odd[0]}. Train anew."
+            )
+        features = torch.from_numpy(candidates.features()).to(self.ranker.device)
+        with torch.no_grad():
+            odds = self.ranker(features.movedim(0, 2)).clamp(-60, 60).exp().cpu().numpy()
+        known = candidates.has_history
+        return odds if known.all() else np.where(known, odds, self.blend(candidates))
+
+
+def first_source(candidates: Candidates) -> np.ndarray:
+    """The model's own order, where the first source is the model."""
+    return candidates.scores[0]

@@ -1,0 +1,45 @@
+"""Why each item is on a list: the source without which its score would fall furthest."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sparkrec.ranking.candidates import Candidates, Sources
+from sparkrec.ranking.orders import Order
+from sparkrec.ranking.scores import Batch
+
+NO_SOURCE = -1  # nothing speaks for the item; it is there to keep the list full
+
+
+def main_sources(
+    sources: Sources, everyone: Candidates, listed: Candidates, order: Order
+) -> np.ndarray:
+    """int[users, n]: a position in `sources`, or NO_SOURCE.
+
+    A source is taken away by zeroing its scores. Every item has some popularity, so a source of
+    that kind is taken away by giving the item the mean of the user's candidates.
+    """
+    if len(sources) == 1:
+        return np.zeros(listed.items.shape, int)
+    present = (everyone.items >= 0).sum(axis=1, keepdims=True).clip(1)
+    without = []
+    for number, (_, config) in enumerate(sources):
+        remaining: np.ndarray | float = -1e30  # the first such source wins
+        if not config.decisive:
+            scores, its = listed.scores.copy(), listed.owners == number
+            typical = everyone.scores[its].sum(axis=2, keepdims=True) / present
+            scores[its] = np.minimum(scores[its], typical if config.scores_all else 0)
+            remaining = order(replace(listed, scores=scores))
+        without.append(np.where(listed.scores[number] > 0, remaining, np.inf))
+    return np.where(np.isfinite(without).any(axis=0), np.argmin(without, axis=0), NO_SOURCE)
+
+
+def own_causes(
+    sources: Sources, batch: Batch, rows: np.ndarray, listed: np.ndarray, main: np.ndarray
+) -> np.ndarray:
+    """For each (row, listed item), the user's item that added most in its main source, or -1."""
+    causes = np.full(len(rows), -1)
+    for number, (source, _) in enumerate(sources):
+        if (its := main == number).any():
+            causes[its] = source.because_of(batch, rows[its], listed[its])
+    return causes

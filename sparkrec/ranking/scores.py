@@ -1,0 +1,149 @@
+"""One source's scores for a batch of users, in whichever shape is natural to it.
+
+Items are catalogue numbers. -1 pads a short row, and so points at the unknown item, which is
+never allowed.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+
+from sparkrec.data.interactions import Interactions
+from sparkrec.kernels.linear_algebra import all_dots, top_columns
+from sparkrec.kernels.sparse import best_entries, entry_rows, look_up
+from sparkrec.ranking.eligible import EligibleItems
+from sparkrec.ranking.users import Users
+
+Features = dict[str, np.ndarray]
+Signals = Callable[[np.ndarray, np.ndarray], Features]  # of the candidates and their scores
+
+
+@dataclass(frozen=True)
+class Batch:
+    numbers: np.ndarray  # of the users, in their block
+    users: Users
+    blocked: csr_array  # [these users, items]: barred or excluded
+    eligible: EligibleItems
+    device: torch.device
+
+    @property
+    def events(self) -> Interactions:
+        return self.users.events
+
+    def first_open(self, items: np.ndarray, count: int) -> np.ndarray:
+        """int[users, count]: the first of `items` that each user may be given."""
+        items = items[: 4 * count]
+        closed = self.blocked[:, items].toarray() != 0
+        places = np.argsort(closed, axis=1, kind="stable")[:, :count]
+        return np.where(np.take_along_axis(closed, places, 1), -1, items[places])
+
+
+class Scores(Protocol):
+    def best(self, count: int) -> np.ndarray:
+        """int[users, up to count]: candidates, none of them blocked or ineligible."""
+
+    def at(self, items: np.ndarray) -> Features:
+        """Each as [users, candidates]: the `score`, and any further signals for the ranker."""
+
+
+@dataclass(frozen=True)
+class PoolScores:
+    """Dense scores over the pool of eligible items. Only those above `floor` become candidates."""
+
+    batch: Batch
+    values: torch.Tensor  # [users, pool]
+    # Scores (place in the batch, item) pairs outside the pool.
+    elsewhere: Callable[[np.ndarray, np.ndarray], np.ndarray | float] = lambda rows, items: 0.0
+    signals: Signals = lambda items, scores: {}
+    floor: float = 0.0
+
+    @staticmethod
+    def of_vectors(
+        batch: Batch, users: np.ndarray, items: np.ndarray, signals: Signals = lambda *_: {}
+    ) -> "PoolScores":
+        values = all_dots(users, items[batch.eligible.pool], batch.device)
+        return PoolScores(
+            batch, values, lambda rows, at: np.vecdot(users[rows], items[at]), signals
+        )
+
+    def best(self, count: int) -> np.ndarray:
+        eligible, values = self.batch.eligible, self.values
+        blocked = self.batch.blocked[:, eligible.pool]
+        values[self._tensor(entry_rows(blocked)), self._tensor(blocked.indices)] = -torch.inf
+        if (eligible.factor[eligible.pool] != 1).any():
+            factor = self._tensor(eligible.factor[eligible.pool])
+            values = torch.where(values > 0, values * factor, values / factor)
+        top, places = top_columns(values, min(count, len(eligible.pool)))
+        return np.where(top.cpu().numpy() > self.floor, eligible.pool[places.cpu().numpy()], -1)
+
+    def at(self, items: np.ndarray) -> Features:
+        eligible = self.batch.eligible
+        place_of = np.full(len(eligible.factor), -1)
+        place_of[eligible.pool] = np.arange(len(eligible.pool))
+        places = place_of[items]
+        scores = np.zeros(items.shape, np.float32)
+        if len(eligible.pool):
+            scores = self.values.gather(1, self._tensor(np.maximum(places, 0))).cpu().numpy()
+        rows, columns = np.nonzero((places < 0) & (items >= 0))
+        scores[rows, columns] = self.elsewhere(rows, items[rows, columns])
+        return {"score": scores} | self.signals(items, scores)
+
+    def _tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(self.values.device)
+
+
+@dataclass(frozen=True)
+class SparseScores:
+    """Positive scores for a few items a user, anywhere in the catalogue."""
+
+    batch: Batch
+    values: csr_array  # [users, items]
+    signals: dict[str, csr_array] = field(default_factory=dict)
+
+    def best(self, count: int) -> np.ndarray:
+        values = self.values - self.values.multiply(self.batch.blocked)
+        priority = values.data * self.batch.eligible.factor[values.indices]
+        places = best_entries(values, count, priority)
+        return np.append(np.where(priority > 0, values.indices, -1), -1)[places]
+
+    def at(self, items: np.ndarray) -> Features:
+        rows, matrices = np.arange(len(items))[:, None], {"score": self.values} | self.signals
+        return {name: look_up(each, rows, items) for name, each in matrices.items()}
+
+
+@dataclass(frozen=True)
+class CommonScores:
+    """The same scores for everyone."""
+
+    batch: Batch
+    values: np.ndarray  # [items]
+    order: np.ndarray  # the items, highest score first
+    signals: Features = field(default_factory=dict)
+
+    def best(self, count: int) -> np.ndarray:
+        factor = self.batch.eligible.factor[self.order]
+        order = self.order[factor > 0]
+        if (factor[factor > 0] != 1).any():
+            order = order[np.argsort(-self.batch.eligible.boosted(self.values[order], order))]
+        return self.batch.first_open(order, count)
+
+    def at(self, items: np.ndarray) -> Features:
+        return {name: each[items] for name, each in ({"score": self.values} | self.signals).items()}
+
+
+@dataclass(frozen=True)
+class PairScores:
+    """From a source that proposes nothing, and only scores the other sources' candidates."""
+
+    batch: Batch
+    of_candidates: Callable[[np.ndarray], np.ndarray]
+
+    def best(self, count: int) -> np.ndarray:
+        return np.empty((len(self.batch.numbers), 0), int)
+
+    def at(self, items: np.ndarray) -> Features:
+        return {"score": self.of_candidates(items)}

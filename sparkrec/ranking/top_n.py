@@ -1,0 +1,86 @@
+"""Full lists for a block of users, a batch at a time, so that memory stays bounded."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+
+from sparkrec.kernels.sparse import row_batches
+from sparkrec.ranking.candidates import Sources, gather
+from sparkrec.ranking.eligible import EligibleItems
+from sparkrec.ranking.orders import Order
+from sparkrec.ranking.reasons import main_sources, own_causes
+from sparkrec.ranking.scores import Batch
+from sparkrec.ranking.users import Users
+
+BATCH_USERS = 512
+USUAL_SIZE = 20  # sources' quotas suit lists up to this long
+FALLBACK = 10
+
+
+@dataclass(frozen=True)
+class Entries:
+    """List entries; every array has one value an entry."""
+
+    position: np.ndarray  # of the user, among those asked for
+    item: np.ndarray
+    rank: np.ndarray
+    score: np.ndarray
+    source: np.ndarray
+    because_of: np.ndarray
+
+
+@dataclass(frozen=True)
+class TopN:
+    sources: Sources
+    eligible: EligibleItems
+    order: Order
+    size: int
+    device: torch.device
+
+    def lists(self, numbers: np.ndarray, users: Users, blocked: csr_array) -> Iterator[Entries]:
+        """Lists for the `users` with these `numbers`, none holding an item in its row of `blocked`.
+
+        Users whose lists come out short go round again with four times the candidates.
+        """
+        attainable = np.minimum(self.eligible.longest_lists(blocked), self.size)
+        waiting = np.flatnonzero(attainable)
+        breadth = max(1.0, self.size / USUAL_SIZE)
+        while len(waiting):
+            short = []
+            for part in row_batches(len(waiting), max(1, int(BATCH_USERS / breadth))):
+                positions = waiting[part]
+                own = users if len(positions) == len(numbers) else users.take(positions)
+                batch = Batch(
+                    numbers[positions], own, blocked[positions], self.eligible, self.device
+                )
+                entries, full = self._attempt(batch, positions, attainable[positions], breadth)
+                short.append(positions[~full])
+                yield entries
+            waiting, breadth = np.concatenate(short), breadth * 4
+
+    def _attempt(
+        self, batch: Batch, positions: np.ndarray, attainable: np.ndarray, breadth: float
+    ) -> tuple[Entries, np.ndarray]:
+        fallback = int(FALLBACK * breadth) if breadth > 1 else 1
+        candidates = gather(self.sources, batch, breadth, fallback)
+        scores = self.eligible.boosted(self.order(candidates), candidates.items)
+        places, filled = self._choose(candidates.items, scores)
+        full = filled.sum(axis=1) >= attainable
+        listed = candidates.only(places)
+        user, place = np.nonzero(filled & full[:, None])
+        item = listed.items[user, place]
+        source = main_sources(self.sources, candidates, listed, self.order)[user, place]
+        because_of = own_causes(self.sources, batch, user, item, source)
+        score = scores[user, places[user, place]]
+        return Entries(positions[user], item, place + 1, score, source, because_of), full
+
+    def _choose(self, items: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The places of each user's best candidates within the caps, and which of them exist."""
+        ranked = np.argsort(np.where(items >= 0, -scores, np.inf), axis=1, kind="stable")
+        items = np.take_along_axis(items, ranked, 1)
+        usable = (items >= 0) & self.eligible.within_caps(items)
+        first = np.argsort(~usable, axis=1, kind="stable")[:, : self.size]
+        return np.take_along_axis(ranked, first, 1), np.take_along_axis(usable, first, 1)

@@ -1,0 +1,120 @@
+"""Item kNN: what the people who chose the user's items also chose."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csr_array
+
+from sparkrec.data.dataset import Dataset
+from sparkrec.data.interactions import Interactions
+from sparkrec.data.snapshot import Snapshot
+from sparkrec.kernels.ids import uniform
+from sparkrec.kernels.sparse import (
+    entry_rows,
+    keep_entries,
+    product,
+    prune,
+    row_batches,
+    row_ranges,
+    scaled,
+    stack_rows,
+    strongest_terms,
+)
+from sparkrec.ranking.scores import (
+    Batch,
+    Features,
+    Scores,
+    SparseScores,
+)
+from sparkrec.ranking.source import Source, State
+from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
+from sparkrec.runtime.threads import in_threads
+
+# These caps keep the work linear, however active a user or popular an item.
+ITEMS_PER_USER = 150
+USERS_PER_ITEM = 1000
+NEIGHBOURS = 50
+# A user's vote and both items' counts are damped by these powers, less than a cosine would.
+DAMPING = 20
+USER_POWER = 0.35
+FROM_POWER = 0.45
+TO_POWER = 0.25
+
+
+class ItemKNN(Source):
+    NAME = "item_knn"
+
+    @classmethod
+    def config(cls, spec: ModelSpec) -> SourceConfig | None:
+        reason = Reason("similar_item", "liked by people with the same items", "goes with {}")
+        return SourceConfig(reason, 40, 1.0) if spec.lasting else None
+
+    @classmethod
+    def learn(cls, data: Dataset, spec: ModelSpec) -> State:
+        tables = {"neighbours": _neighbours(data, lambda events: events.interest)}
+        if spec.has_lead_ups:
+            tables["targets"] = _neighbours(
+                data, lambda events: events.live.strengths(events.live.target)
+            )
+        return State(tables)
+
+    def __init__(self, spec: ModelSpec, tables: Mapping[str, Any], now: Snapshot) -> None:
+        super().__init__(spec, tables, now)
+        self._mass = np.log(tables["neighbours"].sum(axis=1) + 1e-2)
+
+    def scores(self, batch: Batch) -> Scores:
+        events, table = batch.events, self.tables["neighbours"]
+        onwards = self.tables.get("targets", table)
+        views = {
+            f"of_{n}": events.strengths(events.type == code)
+            for n, code in self.spec.type_codes.items()
+        }
+        if self.spec.timed:
+            views["of_latest"] = events.broad
+        signals = {name: view @ onwards for name, view in views.items()}
+        return SparseScores(batch, product(events.interest, table), signals)
+
+    def statistics(self, batch: Batch, items: np.ndarray) -> Features:
+        return {"item.mass": self._mass[items]}
+
+    def because_of(self, batch: Batch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return strongest_terms(batch.events.interest[rows], self.tables["neighbours"], items)
+
+
+def _neighbours(data: Dataset, towards: Callable[[Interactions], csr_array]) -> csr_array:
+    """[items, items]: from any interest in an item, to its users' items in the view `towards`."""
+    item_hashes, ranges = data.item_hashes, row_ranges(len(data.items), data.events.count)
+    sampled_share = np.minimum(1, USERS_PER_ITEM / np.maximum(data.counts, 1))
+    from_scale = (data.counts + DAMPING) ** -FROM_POWER / sampled_share
+    to_scale = (data.counts + DAMPING) ** -TO_POWER
+
+    def send(events: Interactions) -> list[tuple[csr_array, csr_array]]:
+        """Each block works out the neighbours of one range of items, from their users' rows."""
+
+        def draws(view: csr_array, salt: int) -> np.ndarray:
+            return uniform(events.pair_hashes(entry_rows(view), item_hashes[view.indices]), salt)
+
+        def capped(view: csr_array) -> csr_array:
+            return prune(view, ITEMS_PER_USER, view.data * (1 + draws(view, 3) / 100))
+
+        own, goal = capped(events.interest), towards(events)
+        sample = keep_entries(own, draws(own, 4) < sampled_share[own.indices])
+        user_scale = (np.diff(own.indptr) + 1.0) ** -USER_POWER
+        users_of = scaled(sample, user_scale, from_scale).T.tocsr()
+        items_of = scaled(own if goal is events.interest else capped(goal), 1.0, to_scale)
+        needed = [np.unique(users_of[items].indices) for items in ranges]
+        return [(users_of[i][:, u], items_of[u]) for i, u in zip(ranges, needed, strict=True)]
+
+    def receive(messages: list[tuple[csr_array, csr_array]]) -> csr_array:
+        users_of = sparse.hstack([message[0] for message in messages], "csr")
+        items_of = sparse.vstack([message[1] for message in messages], "csr")
+
+        def nearest(items: slice) -> csr_array:
+            return prune(users_of[items] @ items_of, NEIGHBOURS + 1)
+
+        return stack_rows(list(in_threads(nearest, row_batches(users_of.shape[0], 1024))))
+
+    table = sparse.vstack(data.events.exchange(send, receive).collect(), "csr")
+    return keep_entries(table, entry_rows(table) != table.indices).tocsc().tocsr()

@@ -1,0 +1,19 @@
+"""What training hands back to the driver, which has no torch."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+Weights = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Trained:
+    weights: Weights
+    losses: list[float]  # by epoch
+    metrics: dict[str, Any] = field(default_factory=dict)
+    features: tuple[str, ...] = ()  # the names of the network's inputs, if they have any
+    device: str = ""
+    weight_digests: tuple[str, ...] = ()  # of each worker; equal unless they drifted apart
+    validation_rows: int = 0

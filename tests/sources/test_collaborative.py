@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from sparkrec.ranking.users import Users
+from sparkrec.sources import item_knn, svd
+from tests.local import Local, rating_rows
+from tests.support import low_rank_ratings
+
+
+def fitted(source, ratings, trust=(), blocks=1, **spec):
+    local = Local(trust=trust, blocks=blocks, events=rating_rows(ratings).drop(columns="rating"))
+    data, spec = local.dataset(), local.draft.model_copy(update=spec)
+    learned = source.learn(data, spec)
+    return data, source(spec, learned.items, None), source.count(data, spec, learned)
+
+
+@pytest.mark.parametrize("blocks", [1, 3])
+def test_taste_scores_are_the_truncated_svd_of_items_and_trustees(blocks):
+    random = np.random.default_rng(0)
+    clan = np.arange(60) % 3
+    rated = random.random((60, 30)) < np.where(clan[:, None] == np.arange(30) % 3, 0.8, 0.05)
+    trusts = random.random((60, 60)) < np.where(clan[:, None] == clan, 0.3, 0)
+    np.fill_diagonal(trusts, False)
+    matrix = np.hstack([rated, svd.TRUST_WEIGHT * trusts])
+    rows, columns = (np.sqrt(matrix.sum(axis) + svd.DAMPING) for axis in (1, 0))
+    left, strength, right = np.linalg.svd(matrix / rows[:, None] / columns)
+    expected = (left[:, :3] * strength[:3] @ right[:3] * columns)[:, :30]
+
+    ratings = [(user, item, 1) for user, item in np.argwhere(rated)]
+    data, source, counted = fitted(svd.SVD, ratings, np.argwhere(trusts), blocks, dimensions=3)
+    by_block = (each.collect() for each in (data.users, data.events, counted.users["from_trust"]))
+    for ids, events, from_trust in zip(*by_block, strict=True):
+        vectors = source.user_vectors(Users(events, {"svd.from_trust": from_trust}))
+        scores = vectors[:-1] @ source.item_vectors[:-1].T
+        # Without the trustees, scores are off by 0.12 of the largest.
+        np.testing.assert_allclose(scores, expected[ids.values], atol=0.04 * expected.max())
+
+
+def neighbours(ratings, blocks=1):
+    return fitted(item_knn.ItemKNN, ratings, blocks=blocks)[1].tables["neighbours"]
+
+
+def test_neighbours_do_not_depend_on_the_blocks():
+    ratings, _ = low_rank_ratings(items=40, each=10)
+    np.testing.assert_allclose(*(neighbours(ratings, n).toarray() for n in (1, 4)), rtol=1e-4)
+
+
+def test_a_robot_and_a_blockbuster_leave_the_neighbour_table_linear():
+    count = 20_000
+    robot = [(0, item, 1) for item in range(count)]
+    blockbuster = [(user, item, 1) for user in range(1, count) for item in (0, user)]
+    table = neighbours(robot + blockbuster)
+    assert np.diff(table.indptr).max() <= item_knn.NEIGHBOURS + 1
+    assert table.nnz < 3 * count
