@@ -23,8 +23,8 @@ from sparkrec.kernels.linear_algebra import all_dots, top_columns
 from sparkrec.light_ngsr import end_to_end, precomputed
 from sparkrec.pipeline import parts
 from sparkrec.pipeline.fit import ranker_examples
-from sparkrec.pipeline.prepare import prepare
-from sparkrec.pipeline.settings import Settings
+from sparkrec.pipeline.program import prepare
+from sparkrec.pipeline.settings import Context, Settings
 from sparkrec.ranking.ranker import fit_ranker, ranker_config
 from sparkrec.ranking.spec import ModelSpec
 from sparkrec.runtime.parts import SUMMARY, Parts
@@ -32,6 +32,7 @@ from sparkrec.training.loop import Trainer
 from sparkrec.training.shards import Shard
 
 USERS, ITEMS, RATINGS, CLICKS = 20_000, 15_000, 500_000, 2_000_000
+NO_TIMES = Clock(0, 0, 0, 0)
 RANDOM = np.random.default_rng(0)
 
 
@@ -51,7 +52,7 @@ def prepared(mode: str) -> Parts:
         Settings().updated({"light_ngsr.mode": mode}),
         LocalBlocks([{"ratings": rows}]),
     )
-    return Parts(prepare(tables, spec, settings, Clock(0, 0, 0, 0), rows[:0], True))
+    return Parts(prepare(tables, Context(spec, settings, NO_TIMES), rows[:0], is_new=True))
 
 
 def shard(part: Any) -> Shard:
@@ -61,11 +62,8 @@ def shard(part: Any) -> Shard:
 def kernels() -> dict[str, Callable[[Trainer], Any]]:
     head, whole = prepared("precomputed"), prepared("end_to_end")
     for_head, ratings = (shard(each.of(parts.RATING_EXAMPLES)) for each in (head, whole))
-    spec, tables = (
-        ModelSpec.model_validate(head.of(SUMMARY)[0]),
-        head.of(parts.BEFORE_HOLDOUT).tables,
-    )
-    examples = Shard.of(ranker_examples(head, tables, spec, 0).make()[0])
+    spec = ModelSpec.model_validate(head.of(SUMMARY)[0])
+    examples = Shard.of(ranker_examples(head, Context(spec, Settings(), NO_TIMES)).make()[0])
     fields = [("items", "i4", 19), ("sessions", "i1", 19), ("read", "i4", 32), ("validation", "?")]
     windows = np.zeros(CLICKS // 16, fields)
     windows["items"] = popular_items(len(windows), 19)
@@ -79,7 +77,7 @@ def kernels() -> dict[str, Callable[[Trainer], Any]]:
     return {
         "rating head, one epoch": lambda t: precomputed.fit_head(for_head, t, of_head),
         "end_to_end, one epoch": lambda t: end_to_end.fit_end_to_end(
-            ratings, t, of_whole, graph, 64, 3
+            ratings, t, of_whole, graph, Settings().light_ngsr
         ),
         "ranker, one epoch": lambda t: fit_ranker(examples, t, config),
         "Skip-gram, one epoch": lambda t: fit_skipgram(

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sparkrec.pipeline.model import DLRASNModel, LightNGSRModel, RecommenderModel
+    from sparkrec.pipeline.model import DLRASNModel, LightNGSRModel, Model
     from sparkrec.pipeline.recommender import DLRASN, LightNGSR, Recommender
     from sparkrec.runtime.errors import ClusterError, InputError
 
@@ -16,8 +16,8 @@ __all__ = [
     "InputError",
     "LightNGSR",
     "LightNGSRModel",
+    "Model",
     "Recommender",
-    "RecommenderModel",
 ]
 
 

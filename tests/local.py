@@ -1,5 +1,6 @@
 """The pipeline on blocks in this process, from pandas tables with integer user ids. No Spark."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,14 +16,13 @@ from sparkrec.data.scale import measure_scale
 from sparkrec.inputs.event_types import TYPE_OF_LOG, EventTypes, TypeCount
 from sparkrec.light_ngsr.graph import rating_graph
 from sparkrec.pipeline import parts
-from sparkrec.pipeline.fit import train_ranker, train_skipgram
-from sparkrec.pipeline.prepare import prepare
-from sparkrec.pipeline.ratings import train_ratings
-from sparkrec.pipeline.settings import Settings
+from sparkrec.pipeline.fit import train_ranker, train_ratings, train_skipgram
+from sparkrec.pipeline.program import prepare
+from sparkrec.pipeline.settings import Context, Settings
 from sparkrec.pipeline.tables import TableBuilder
 from sparkrec.ranking.spec import ModelSpec
 from sparkrec.runtime.parts import SUMMARY, Parts, Separate
-from sparkrec.training.loop import Trainer
+from sparkrec.training.loop import Task, Trainer
 from sparkrec.training.shards import Shard
 
 KEY = ["user_id", "item_id"]
@@ -93,43 +93,37 @@ class Local:
         )
 
     def prepare(self):
-        """The completed spec, and the parts of the first block. Examples are of all the blocks."""
+        """The context with its completed spec, the first block's parts and all the examples."""
         nothing = pa.table({"item_id": pa.array(next(iter(self.logs.values())).item_id[:1])})
         made = Parts()
-        for name, value in prepare(
-            self.tables(), self.draft, self.settings, self.clock, nothing, True
-        ):
+        context = Context(self.draft, self.settings, self.clock)
+        for name, value in prepare(self.tables(), context, nothing, is_new=True):
             each = value.collect() if isinstance(value, Blocks) else [value]
             is_dealt = isinstance(each[0], Separate)
             made[name] = (
                 np.concatenate([c for e in each for c in e.values]) if is_dealt else each[0]
             )
-        return ModelSpec.model_validate(made.of(SUMMARY)[0]), made
+        return replace(context, spec=ModelSpec.model_validate(made.of(SUMMARY)[0])), made
 
     def fit(self):
         """What makes the tables, and the ranker's metrics."""
-        (spec, made), settings, weights = self.prepare(), self.settings, {}
-        trainer = Trainer(seed=settings.seed)
+        context, made = self.prepare()
 
-        def shard(part):
-            torch.manual_seed(settings.seed)
-            return Shard.of(made.get(part.name, np.zeros(0, [("validation", bool)])))
+        def train(function, part):
+            torch.manual_seed(self.settings.seed)
+            shard = Shard.of(made.get(part.name, np.zeros(0, [("validation", bool)])))
+            trained = function(Task(shard, Trainer(seed=self.settings.seed), made), context)
+            made.update(trained.parts)
+            return trained
 
-        ranker, _ = train_ranker(
-            shard(parts.EARLIER_WINDOWS), trainer, made, spec, settings, self.clock.end, 1
-        )
-        if spec.skipgram:
-            made.update(
-                train_skipgram(shard(parts.WINDOWS), trainer, made.of(parts.COUNTS), settings)[1]
-            )
-        if spec.ratings:
-            trained, more = train_ratings(shard(parts.RATING_EXAMPLES), trainer, made, settings)
-            weights = trained.weights
-            made.update(more)
-        networks = SimpleNamespace(ratings=weights, ranker=ranker.weights, features=ranker.features)
-        return TableBuilder(
-            spec, settings, networks, None, self.clock.end, made, {}
-        ), ranker.metrics
+        ranker, weights = train(train_ranker, parts.EARLIER_WINDOWS), {}
+        if context.spec.skipgram:
+            train(train_skipgram, parts.WINDOWS)
+        if context.spec.ratings:
+            weights = train(train_ratings, parts.RATING_EXAMPLES).weights
+        weights = {"ratings": weights, "ranker": ranker.weights}
+        learned = SimpleNamespace(spec=context.spec, weights=weights, features=ranker.features)
+        return TableBuilder(context, learned, None, made, {}), ranker.metrics
 
     def lists(self):
         return pa.Table.from_batches(self.fit()[0].recommendations()).to_pandas()

@@ -26,6 +26,7 @@ BLOCK_EDGES = 2_500_000  # a block's share of the graph
 BLOCKS_PER_TASK = 3  # that a task may hold in memory
 
 Task = Callable[[int, Tables], Iterable[pa.RecordBatch]]
+Builder = Callable[[parts.Parts, Tables], Iterable[pa.RecordBatch]]
 Program = Callable[[Blocks[Tables]], Iterable[parts.Named]]
 
 
@@ -81,11 +82,7 @@ class Layout:
         return frame
 
     def serve(
-        self,
-        function: Callable[[parts.Parts, Tables], Iterable[pa.RecordBatch]],
-        stored: DataFrame,
-        tables: Mapping[str, DataFrame],
-        schema: str,
+        self, function: Builder, stored: DataFrame, tables: Mapping[str, DataFrame], schema: str
     ) -> "LazyTable":
         """The rows that `function` makes of each block's stored parts and rows of `tables`."""
         shared = {}
@@ -99,12 +96,7 @@ class Layout:
 
         return LazyTable(self, task, {"stored": stored, **tables}, schema)
 
-    def in_tasks(
-        self,
-        function: Task,
-        tables: Mapping[str, DataFrame],
-        schema: str,
-    ) -> DataFrame:
+    def in_tasks(self, function: Task, tables: Mapping[str, DataFrame], schema: str) -> DataFrame:
         columns = {name: table.columns for name, table in tables.items()}
         threads = threads_per_task(self.spark, self.count)
 

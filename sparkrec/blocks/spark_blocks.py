@@ -45,12 +45,7 @@ class SparkBlocks(Blocks[T]):
     Spark broadcasts what a function refers to, which is how item-sized arrays reach the tasks.
     """
 
-    def __init__(
-        self,
-        inputs: RDD,
-        compute: Callable[[dict[Any, Any]], T],
-        threads: int,
-    ) -> None:
+    def __init__(self, inputs: RDD, compute: Callable[[dict[Any, Any]], T], threads: int) -> None:
         """`compute` makes a block's value from the named values in its partition of `inputs`."""
         name = self.name = next(_names)
 

@@ -8,7 +8,7 @@ if __name__ == "__main__":
     import pyspark.worker  # noqa: F401
 
     import sparkrec.pipeline.fit
-    import sparkrec.pipeline.prepare
+    import sparkrec.pipeline.program
     import sparkrec.pipeline.tables  # noqa: F401
     from sparkrec.sources import find_sources
 

@@ -1,14 +1,14 @@
 """Turns one block's rows of events, ratings and clicks into `Interactions`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkrec.data.holdout import Clock
-from sparkrec.data.interactions import NO_SESSION, Interactions
+from sparkrec.data.interactions import Interactions
 from sparkrec.data.scale import Scale
 from sparkrec.inputs.event_types import TYPE_OF_LOG, EventTypes
 from sparkrec.kernels.ids import Ids, lexical_order
@@ -48,15 +48,15 @@ class Encoding:
         seconds[undated] = -np.inf
         weight[undated & column("is_click", False, "?")] = 0  # it only stays off its user's list
 
-        order = lexical_order(
-            user, seconds, weight < 0, item, kind, session, weight * np.isnan(rating)
-        )
+        ties = kind, session, weight * np.isnan(rating)
+        order = lexical_order(user, seconds, weight < 0, item, *ties)
         superseded, count = column("superseded", False, "?")[order], len(users) + guests.unknown
         rated = "ratings" in logs
         events = Interactions(
             starts=np.searchsorted(user[order], np.arange(count + 1, dtype="i4")).astype("i4"),
             hashes=np.append(users.hashes(self.seed), guests.hashes(self.seed)[:-1]),
             item_count=len(items),
+            session_gap=self.session_gap,
             has_reversals=bool(superseded.any() or (weight <= 0).any()),
             item=item[order],
             ago=(self.clock.end - seconds[order]).clip(0).astype(np.float32),
@@ -65,9 +65,8 @@ class Encoding:
             target=target[order],
             rating=rating[order] if rated else None,
             edge_weight=column("edge_weight", 0, "f4")[order] if rated else None,
+            session=session[order] if session.any() else None,
         )
-        if logs.keys() != {"ratings"}:
-            events = replace(events, session=self._sessions(events, seconds[order], session[order]))
         if not superseded.any():
             return events
         # The rating that stands must be its pair's newest, even if its own date is impossible.
@@ -96,19 +95,6 @@ class Encoding:
         if self.scale and (rated := ~np.isnan(rating)).any():
             weight[rated] = self.scale.interest(rating[rated])
             target &= ~rated | (rating >= self.scale.liked)
-        negative = np.array([*(n in types.negatives for n in types.names), False])[kind] | (
-            given < 0
-        )
+        negative = np.array([*(name in types.negatives for name in types.names), False])[kind]
+        negative |= given < 0
         return np.where(negative, -weight, weight), target & ~negative
-
-    def _sessions(self, events: Interactions, seconds: np.ndarray, names: np.ndarray) -> np.ndarray:
-        """A session ends when its user is away for longer than the gap, unless it has a name."""
-        places = np.flatnonzero(np.isfinite(seconds) & (events.weight > 0) & ~events.is_rating)
-        if names.any():
-            places = places[lexical_order(events.user[places], names[places], places)]
-        user, name, time = events.user[places], names[places], seconds[places]
-        opens = (np.diff(user, prepend=-1) != 0) | (np.diff(name, prepend=0) != 0)
-        opens |= (name == 0) & (np.diff(time, prepend=time[:1]) > self.session_gap)
-        numbers = np.full(len(seconds), NO_SESSION, np.int32)
-        numbers[places] = np.cumsum(opens)
-        return numbers

@@ -27,6 +27,10 @@ class Clock:
     as_of: float
     last: float
 
+    @property
+    def span(self) -> float:
+        return self.end - self.oldest
+
 
 @dataclass(frozen=True)
 class Holdout:

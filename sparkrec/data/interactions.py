@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from sparkrec.kernels.ids import scramble
+from sparkrec.kernels.ids import lexical_order, scramble
 from sparkrec.kernels.sparse import keep_entries
 
-NO_SESSION = -1
 SESSION_EVENTS_PER_USER = 300  # the newest, so that a robot cannot dominate
 _PER_EVENT = ("item", "ago", "type", "weight", "target", "rating", "edge_weight", "session")
 
@@ -23,6 +22,7 @@ class Interactions:
     starts: np.ndarray
     hashes: np.ndarray  # of the users
     item_count: int
+    session_gap: float  # in seconds
     has_reversals: bool  # whether any event may be void, or undo an earlier one
     item: np.ndarray
     ago: np.ndarray  # float32 seconds before the end of the log; infinite where unknown
@@ -31,7 +31,7 @@ class Interactions:
     target: np.ndarray  # whether it is what lists should lead to
     rating: np.ndarray | None = None  # NaN for other events
     edge_weight: np.ndarray | None = None  # of a rating, in the normalised adjacency
-    session: np.ndarray | None = None  # a number, or NO_SESSION
+    session: np.ndarray | None = None  # a hash of its id, or 0
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -162,12 +162,19 @@ class Interactions:
         barred = events.matrix(had)
         return barred + self.matrix(self.turned_down) if self.has_reversals else barred
 
-    def in_sessions(self) -> np.ndarray:
-        """The positions of the events that teach what follows what, by session and then time."""
-        assert self.session is not None
-        recent = (self.session != NO_SESSION) & (self.newer < SESSION_EVENTS_PER_USER)
-        places = np.flatnonzero(recent)
-        return places[np.argsort(self.session[places], kind="stable")]  # they may interleave
+    @cached_property
+    def sessions(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of the events that teach what follows what, by session and then time; and
+        their sessions, numbered from 1. One that has no id ends after a pause of over the gap."""
+        taken = np.isfinite(self.ago) & (self.weight > 0) & ~self.is_rating
+        places = np.flatnonzero(taken & (self.newer < SESSION_EVENTS_PER_USER))
+        if self.session is not None:  # those with ids may interleave
+            places = places[lexical_order(self.user[places], self.session[places], places)]
+        opens = -np.diff(self.ago[places], prepend=0) > self.session_gap
+        if self.session is not None:
+            ids = self.session[places]
+            opens = (opens & (ids == 0)) | (np.diff(ids, prepend=0) != 0)
+        return places, np.cumsum(opens | (np.diff(self.user[places], prepend=-1) != 0), dtype="i4")
 
     @cached_property
     def _live(self) -> "Interactions":

@@ -116,18 +116,14 @@ class Embeddings:
 class SkipGram:
     def __init__(self, views: np.ndarray, settings: DLRASNSettings, trainer: Trainer) -> None:
         device, width = trainer.device, settings.dimensions
-        self._settings, self._sampler = (
-            settings,
-            NegativeSampler.of(views, settings.negatives, device),
-        )
+        self._settings = settings
+        self._sampler = NegativeSampler.of(views, settings.negatives, device)
         self._random = torch.Generator(device).manual_seed(trainer.seed // 2 + trainer.group.rank)
         self._buckets = torch.from_numpy(np.log2(views.clip(1)).astype(np.int64)).to(device)
         first = np.random.default_rng(trainer.seed).random((len(views), width), np.float32)
         self.first = torch.from_numpy((first - 0.5) / width).to(device)
-        self.inputs, self.outputs = (
-            Embeddings(self.first.clone()),
-            Embeddings(torch.zeros_like(self.first)),
-        )
+        self.inputs = Embeddings(self.first.clone())
+        self.outputs = Embeddings(torch.zeros_like(self.first))
         self.page_views = Embeddings(self.first.new_zeros(int(self._buckets.max()) + 1, width))
 
     def step(self, batch: dict[str, torch.Tensor], rate: float, measure: bool) -> float:

@@ -14,9 +14,8 @@ def count_transitions(events: Interactions) -> tuple[csr_array, np.ndarray]:
 
     Only a move to something that is new to its user counts, so going in circles adds nothing.
     """
-    assert events.session is not None
-    places, edges = events.in_sessions(), []
-    item, session = events.item[places], events.session[places]
+    places, session = events.sessions
+    item, edges = events.item[places], []
     arrivals = np.flatnonzero(events.previous[places] < 0)
     for lag in range(1, LAGS + 1):
         arrivals = arrivals[arrivals >= lag]

@@ -16,6 +16,7 @@ from sparkrec.kernels.ids import uniform
 from sparkrec.kernels.linear_algebra import as_tensor
 from sparkrec.kernels.sparse import column_counts
 from sparkrec.light_ngsr.graph import RatingBlock
+from sparkrec.light_ngsr.settings import LightNGSRSettings
 from sparkrec.training.loop import Schedule, Trainer, train
 from sparkrec.training.networks import Tower, weights_of
 from sparkrec.training.results import Trained
@@ -106,15 +107,10 @@ class EndToEnd(nn.Module):
 
 
 def fit_end_to_end(
-    shard: Shard,
-    trainer: Trainer,
-    schedule: Schedule,
-    graph: WholeGraph,
-    dimensions: int,
-    layers: int,
+    shard: Shard, trainer: Trainer, schedule: Schedule, graph: WholeGraph, size: LightNGSRSettings
 ) -> tuple[Trained, np.ndarray]:
     """The tower, and layer 0 as [users + items, dimensions]. A node with no edges has zeros."""
-    model = EndToEnd(graph, dimensions, layers, trainer.device)
+    model = EndToEnd(graph, size.dimensions, size.layers, trainer.device)
     history = train(model, shard, schedule, trainer)
     linked = np.diff(graph.adjacency.indptr) + column_counts(graph.adjacency) > 0
     layer_zero = model.layer_zero.detach().cpu().numpy() * linked[:, None]

@@ -1,6 +1,5 @@
-"""What the training tasks do for Skip-gram and for the ranker."""
+"""What the training tasks do for the rating network, Skip-gram and the ranker."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -8,58 +7,75 @@ import numpy as np
 
 from sparkrec.data.snapshot import Snapshot, Votes
 from sparkrec.dlrasn.skipgram import fit_skipgram
+from sparkrec.light_ngsr import end_to_end, precomputed
 from sparkrec.pipeline import parts
-from sparkrec.pipeline.settings import Settings
+from sparkrec.pipeline.ratings import final_vectors
+from sparkrec.pipeline.settings import Context, Settings
 from sparkrec.ranking.examples import RankerExamples
 from sparkrec.ranking.ranker import fit_ranker, ranker_config
-from sparkrec.ranking.spec import ModelSpec
-from sparkrec.runtime.parts import Named, Parts
+from sparkrec.runtime.parts import Parts
 from sparkrec.runtime.threads import using_threads
 from sparkrec.sources import open_sources
 from sparkrec.sources.skipgram import SkipGram
-from sparkrec.training.loop import Trainer
+from sparkrec.training.loop import Task
 from sparkrec.training.process_groups import Alone
 from sparkrec.training.results import Trained
 from sparkrec.training.shards import Shard
 
 
-def train_skipgram(
-    shard: Shard, trainer: Trainer, counts: np.ndarray, settings: Settings
-) -> tuple[Trained, list[Named]]:
-    changes = settings.training.schedule_changes()
-    vectors, losses = fit_skipgram(shard, trainer, counts, settings.dlrasn, changes)
-    return Trained({}, losses), [parts.learned(SkipGram.NAME).holds({"vectors": vectors})]
+def train_ratings(task: Task, context: Context) -> Trained:
+    model, changes = context.settings.light_ngsr, context.settings.training.schedule_changes()
+    if model.mode == "precomputed":
+        schedule = replace(precomputed.SCHEDULE, **changes)
+        trained = precomputed.fit_head(task.shard, task.trainer, schedule)
+    else:
+        graph, schedule = task.given.of(parts.WHOLE_GRAPH), replace(end_to_end.SCHEDULE, **changes)
+        trained, first = end_to_end.fit_end_to_end(task.shard, task.trainer, schedule, graph, model)
+        users = parts.learned_of_users(parts.LAYER_ZERO).holds({"vectors": first[: graph.users]})
+        items = parts.learned(parts.LAYER_ZERO).holds({"vectors": first[graph.users :]})
+        trained = replace(trained, parts=(users, items, *final_vectors(graph, first, model.layers)))
+    assert context.spec.scale
+    spread = context.spec.scale.spread
+    errors = [round((2 * loss) ** 0.5 * spread, 5) for loss in trained.losses]
+    metrics = {
+        "validation_rmse": min(errors) or None,  # 0 means no rows
+        "validation_rmse_by_epoch": errors,
+        "validation_rows": len(task.shard.validation) * task.trainer.group.size,
+        "rmse_of_mean": round(spread, 5),
+    }
+    return replace(trained, metrics=metrics)
 
 
-def train_ranker(
-    shard: Shard,
-    trainer: Trainer,
-    given: Parts,
-    spec: ModelSpec,
-    settings: Settings,
-    end: float,
-    threads: int,
-) -> tuple[Trained, list[Named]]:
-    """The `shard` is for a second Skip-gram, which knows nothing of the hold-out."""
-    before = given.of(parts.BEFORE_HOLDOUT)
-    tables = dict(before.tables)
+def train_skipgram(task: Task, context: Context) -> Trained:
+    vectors, losses = _skipgram(task, task.given.of(parts.COUNTS), context.settings)
+    learned = parts.learned(SkipGram.NAME).holds({"vectors": vectors})
+    return Trained({}, losses, {"loss_by_epoch": losses}, parts=(learned,))
+
+
+def train_ranker(task: Task, context: Context) -> Trained:
+    """The shard is for a second Skip-gram, which knows nothing of the hold-out."""
+    before, spec = task.given.of(parts.BEFORE_HOLDOUT), context.spec
     if spec.skipgram:
-        quietly = replace(trainer, report=lambda _: None)
-        _, ((_, learned),) = train_skipgram(shard, quietly, before.counts, settings)
-        tables[SkipGram.NAME] |= learned
-    if trainer.group.rank > 0:
-        return Trained({}, []), []
-    examples = ranker_examples(given, tables, spec, end)
-    with using_threads(threads):
+        quiet = replace(task, trainer=replace(task.trainer, report=lambda _: None))
+        vectors, _ = _skipgram(quiet, before.counts, context.settings)
+        before.tables[SkipGram.NAME]["vectors"] = vectors
+    if task.trainer.group.rank > 0:
+        return Trained({}, [])
+    examples, alone = ranker_examples(task.given, context), replace(task.trainer, group=Alone())
+    with using_threads(context.threads):
         records, features = examples.make()
-    trained = fit_ranker(Shard.of(records), replace(trainer, group=Alone()), ranker_config(spec))
+    trained = fit_ranker(Shard.of(records), alone, ranker_config(spec))
     more = {"holdout": spec.holdout.kind, "repeat_share": examples.repeat_share()}
-    return replace(trained, metrics=trained.metrics | more, features=features), []
+    return replace(trained, metrics=trained.metrics | more, features=features)
 
 
-def ranker_examples(
-    given: Parts, tables: Mapping[str, parts.Matrices], spec: ModelSpec, end: float
-) -> RankerExamples:
+def _skipgram(task: Task, counts: np.ndarray, settings: Settings) -> tuple[np.ndarray, list[float]]:
+    changes = settings.training.schedule_changes()
+    return fit_skipgram(task.shard, task.trainer, counts, settings.dlrasn, changes)
+
+
+def ranker_examples(given: Parts, context: Context) -> RankerExamples:
+    spec, end = context.spec, context.clock.end
     before, holdout, votes = given.of(parts.BEFORE_HOLDOUT), spec.holdout, None
     if sample := given.find(parts.ACTIVE_USERS):
         if holdout.kind != "time":  # a snapshot leaves out only what came after it
@@ -71,5 +87,5 @@ def ranker_examples(
         counts = before.counts + (votes.newcomers(ago, holdout.cuts[-1]) if votes else 0)
         return Snapshot(holdout, end, counts, given.find(parts.CATALOGUE), votes, ago)
 
-    sources = partial(open_sources, spec, tables)
+    sources = partial(open_sources, spec, before.tables)
     return RankerExamples(spec, before.users, before.item_hashes, sources, then)

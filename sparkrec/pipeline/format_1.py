@@ -11,38 +11,45 @@ from sparkrec.inputs.event_times import measure_times
 from sparkrec.inputs.kinds import RATINGS, SUPERSEDED
 from sparkrec.light_ngsr.settings import RatingSpec
 from sparkrec.pipeline.parts import LAYER_ZERO
+from sparkrec.ranking.spec import ModelSpec
+from sparkrec.runtime.storage import SparkPlace
 
 
-def history_table(name: str, table: Clean, source: str) -> Clean:
-    frame, facts = table.frame, table.facts
-    if facts.get("newest") is not None and "steady_until" not in facts:  # as 0.1.0 saved them
-        facts = facts | measure_times(frame, facts, RATINGS, source)
-    if name == "ratings":
-        frame = frame.withColumn(SUPERSEDED, F.lit(False))
-    return Clean(frame.drop("previous_item_id", "age") if name == "clicks" else frame, facts)
+def history(tables: dict[str, Clean]) -> dict[str, Clean]:
+    if clicks := tables.get("clicks"):
+        frame = clicks.frame.drop("previous_item_id", "age")
+        return tables | {"clicks": Clean(frame, clicks.facts)}
+    frame, facts = tables["ratings"].frame, tables["ratings"].facts
+    if facts["newest"] is not None and "steady_until" not in facts:  # as 0.1.0 saved them
+        facts = facts | measure_times(frame, facts, RATINGS, "The saved ratings")
+    return tables | {"ratings": Clean(frame.withColumn(SUPERSEDED, F.lit(False)), facts)}
 
 
-def rating_model(design: dict[str, Any]) -> tuple[Scale | None, RatingSpec | None]:
+def spec(draft: ModelSpec, design: dict[str, Any]) -> ModelSpec:
     if "scale" not in design:
-        return None, None
-    scale, spec = (
-        Scale(**design["scale"]),
-        RatingSpec(design["mode"], design["layers"], design["agreement"]),
-    )
-    return scale, spec if scale.low < scale.high else None
+        return draft
+    scale = Scale(**design["scale"])
+    ratings = RatingSpec(design["mode"], design["layers"], design["agreement"])
+    varied = scale.low < scale.high
+    return draft.model_copy(update={"scale": scale, "ratings": ratings if varied else None})
 
 
-def learned_table(index: dict[str, Any]) -> str | None:
-    if index["model"] == "dlrasn":
-        return "vectors"
-    return "layer_zero" if index["design"]["mode"] == "end_to_end" else None
+def vector_tables(spec: ModelSpec) -> dict[str, str]:
+    """The model's tables of learned vectors, and whose state each becomes."""
+    if spec.skipgram:
+        return {"vectors": "skipgram"}
+    return {"layer_zero": LAYER_ZERO} if spec.ratings and spec.ratings.mode == "end_to_end" else {}
 
 
-def state(name: str, rows: DataFrame) -> dict[str, DataFrame]:
-    source = F.lit(f"{'skipgram' if name == 'vectors' else LAYER_ZERO}.vectors").alias("name")
-    cells = F.lit(None).cast("binary").alias("columns"), F.col("vector").alias("values")
-    return {
-        f"{side}_state": rows.where(F.isnotnull(f"{side}_id")).select(source, f"{side}_id", *cells)
-        for side in ("item", "user")
-        if f"{side}_id" in rows.columns
-    }
+def state(
+    folder: SparkPlace, tables: dict[str, str], schemas: dict[str, str]
+) -> dict[str, DataFrame]:
+    found = {name: folder.spark.createDataFrame([], schema) for name, schema in schemas.items()}
+    for table, source in tables.items():
+        rows = (folder / table).read_table().withColumnRenamed("vector", "values")
+        rows = rows.withColumn("name", F.lit(f"{source}.vectors"))
+        rows = rows.withColumn("columns", F.lit(None).cast("binary"))
+        for name, id_column in (("item_state", "item_id"), ("user_state", "user_id")):
+            if id_column in rows.columns:
+                found[name] = rows.dropna(subset=id_column).select(found[name].columns)
+    return found

@@ -3,9 +3,8 @@
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import to_arrow_type
 
-from sparkrec.blocks.layout import Layout, block_count
+from sparkrec.blocks.layout import Layout, arrow_schema, block_count
 from sparkrec.data.adjacency import weigh_ratings, weigh_trust
 from sparkrec.data.holdout import Holdout
 from sparkrec.inputs.kinds import RECEIVED, SUPERSEDED
@@ -24,9 +23,8 @@ CLICKS_PER_EDGE = 2  # a click takes half the memory of a rating
 def lay_out(history: History, settings: Settings) -> Layout:
     """Refuses data past a limit, before the expensive work."""
     facts = {name: table.facts for name, table in history.tables.items()}
-    items = max(
-        facts.get("items", {}).get("rows", 0), *(facts[n]["item_ids"] for n in history.logs)
-    )
+    items = max(each.get("item_ids", 0) for name, each in facts.items() if name in history.logs)
+    items = max(items, history.facts("items").get("rows", 0))
     if items > settings.graph.max_items:
         raise InputError(
             f"graph.max_items is {settings.graph.max_items:,}, and there are about {items:,}.\n"
@@ -39,9 +37,8 @@ def lay_out(history: History, settings: Settings) -> Layout:
     if settings.light_ngsr.mode == "precomputed" or "ratings" not in facts:
         ids = ("user_ids", "truster_ids", "trustee_ids")
         users = max(each.get(name, 0) for each in facts.values() for name in ids)
-        return Layout(
-            history.spark, settings.graph.blocks or block_count(edges + EDGES_PER_USER * users)
-        )
+        blocks = settings.graph.blocks or block_count(edges + EDGES_PER_USER * users)
+        return Layout(history.spark, blocks)
     if edges > END_TO_END_EDGES:
         raise InputError(
             f"end_to_end holds the whole graph on each trainer, up to {END_TO_END_EDGES:,} "
@@ -60,10 +57,10 @@ def draft_spec(history: History, settings: Settings) -> ModelSpec:
     if not in_time:
         holdout = Holdout("random", horizon, repeats=repeats)
     elif settings.horizon == NEXT_CLICK:
-        holdout = Holdout("last-event", max(min(DAY, history.span / 4), 1), repeats=repeats)
+        holdout = Holdout("last-event", max(min(DAY, history.clock.span / 4), 1), repeats=repeats)
     else:
         rows = sum(history.facts(log)["rows"] for log in timed)
-        holdout = Holdout.by_time(horizon, history.span, rows, repeats)
+        holdout = Holdout.by_time(horizon, history.clock.span, rows, repeats)
     return ModelSpec(
         seed=settings.seed,
         inputs=history.accepted_inputs,
@@ -91,14 +88,8 @@ def block_tables(history: History, layout: Layout, trust_by: str) -> dict[str, D
 def described_items(history: History, with_content: bool) -> pa.Table:
     """item_id and, `with_content`, title and published (in Unix seconds)."""
     if (items := history.frame("items")) is None:
-        ids = pa.array([], to_arrow_type(history.id_types["item_id"]))
-        return pa.table(
-            {
-                "item_id": ids,
-                "title": pa.nulls(0, pa.string()),
-                "published": pa.nulls(0, pa.float64()),
-            }
-        )
+        schema = history.with_id_types("item_id {item_id}, title string, published double")
+        return arrow_schema(schema, ()).empty_table()
     if not with_content:
         return items.select("item_id").toArrow()
     title = F.col("title") if "title" in items.columns else F.lit(None)

@@ -23,7 +23,7 @@ from sparkrec.inputs.timeline import ABSURD_GAP_OF_CLICKS
 from sparkrec.inputs.window import Window
 from sparkrec.pipeline.settings import NEXT_CLICK, Settings
 from sparkrec.runtime.durations import seconds
-from sparkrec.runtime.errors import InputError
+from sparkrec.runtime.errors import InputError, did_you_mean
 from sparkrec.runtime.formats import MODEL_FOLDER, SCRATCH
 from sparkrec.runtime.session import side_by_side
 from sparkrec.runtime.stages import Stages
@@ -124,10 +124,8 @@ class History:
     @property
     def timed_logs(self) -> list[str]:
         """Those in which most events have a time."""
-        facts = {
-            name: log.facts for name, log in self.logs.items() if log.facts["newest"] is not None
-        }
-        return [name for name, f in facts.items() if 2 * f.get("dated", f["rows"]) >= f["rows"]]
+        dated = {n: t.facts for n, t in self.logs.items() if t.facts["newest"] is not None}
+        return [name for name, f in dated.items() if 2 * f.get("dated", f["rows"]) >= f["rows"]]
 
     @property
     def kind(self) -> str:
@@ -174,19 +172,13 @@ class History:
     def clock(self) -> Clock:
         if (times := self.times)["newest"] is None:
             return Clock(0, 0, 0, 0)
-        as_of = self.as_of or times["newest"]
-        return Clock(
-            times["oldest"], times["steady_until"] + 1, as_of, max(as_of, times.get("last", 0))
-        )
-
-    @property
-    def span(self) -> float:
-        return self.clock.end - self.clock.oldest
+        as_of, end = self.as_of or times["newest"], times["steady_until"] + 1
+        return Clock(times["oldest"], end, as_of, max(as_of, times.get("last", 0)))
 
     def horizon(self, settings: Settings) -> float:
         """In seconds. Unless it is set: a day for clicks, and else a tenth of the span."""
         given = settings.fixed(self.kind)["horizon"]
-        return max(self.span // 10, 1) if given in (None, NEXT_CLICK) else seconds(given)
+        return max(self.clock.span // 10, 1) if given in (None, NEXT_CLICK) else seconds(given)
 
     @property
     def digest(self) -> list:
@@ -196,9 +188,7 @@ class History:
 
     def with_id_types(self, schema: str) -> str:
         """Fill in the types that {user_id} and {item_id} stand for."""
-        return schema.format_map(
-            {name: kind.simpleString() for name, kind in self.id_types.items()}
-        )
+        return schema.format_map({n: kind.simpleString() for n, kind in self.id_types.items()})
 
     def frame(self, name: str) -> DataFrame | None:
         return self.tables[name].frame if name in self.tables else None
@@ -207,10 +197,8 @@ class History:
         return self.tables[name].facts if name in self.tables else {}
 
     def type_counts(self, log: str) -> dict[str, TypeCount]:
-        facts = self.facts(log)
-        types = facts.get(
-            "types", {TYPE_OF_LOG[log]: {"rows": facts["rows"], "positive": facts["rows"]}}
-        )
+        rows = self.facts(log)["rows"]
+        types = self.facts(log).get("types", {TYPE_OF_LOG[log]: {"rows": rows, "positive": rows}})
         return {name: TypeCount(**count) for name, count in types.items()}
 
     def event_types(self, settings: Settings) -> EventTypes:
@@ -236,6 +224,8 @@ class History:
 
 
 def check_trainable(names: Collection[str]) -> None:
+    if unknown := set(names) - kinds_for(names).keys():
+        raise InputError(f"There is no input {min(unknown)}. {did_you_mean(min(unknown), SAVED)}")
     if not set(names) & set(LOGS):
         raise InputError("There is nothing to learn from. Give --events, --ratings or --clicks.")
     if "pairs" in names and "ratings" not in names:

@@ -29,6 +29,7 @@ def _of_sources(*names: str) -> list[Part]:
 
 
 _USERS: list[Part] = [parts.USER_IDS, parts.USERS]
+_CURRENT: list[Part] = [parts.ACTIVE_USERS, parts.CATALOGUE]
 _RATED: list[Part] = [parts.RATED_USERS, parts.RATED_ITEMS]
 
 RECOMMENDATIONS = Output(
@@ -36,13 +37,7 @@ RECOMMENDATIONS = Output(
     "user_id {user_id}, item_id {item_id}, rank int, score float, reason string, "
     "because_of {item_id}",
     lambda builder: builder.recommendations(),
-    lambda spec: [
-        *_of_sources(*spec.sources),
-        *_USERS,
-        *_RATED,
-        parts.ACTIVE_USERS,
-        parts.CATALOGUE,
-    ],
+    lambda spec: [*_of_sources(*spec.sources), *_USERS, *_RATED, *_CURRENT],
     asked_by="users",
 )
 PREDICTIONS = Output(

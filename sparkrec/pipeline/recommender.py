@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 from os import PathLike
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -13,33 +13,41 @@ from sparkrec.inputs.window import Window
 from sparkrec.pipeline import steps
 from sparkrec.pipeline.handover import lay_out
 from sparkrec.pipeline.history import Given, History
-from sparkrec.pipeline.model import (
-    DLRASNModel,
-    LightNGSRModel,
-    Model,
-    RecommenderModel,
-    judge_items,
-)
+from sparkrec.pipeline.model import DLRASNModel, LightNGSRModel, Model, judge_items
 from sparkrec.pipeline.settings import Settings
 from sparkrec.runtime.stages import Stages
 from sparkrec.training.launch import check_workers
 
-M = TypeVar("M", bound=Model)
 
+class Recommender:
+    """Learns from any mix of events, ratings, clicks and trust.
 
-class Estimator(Generic[M]):
-    """`settings` are the job's, nested or with dotted keys: `{"lists.size": 20}`."""
+    `settings` are the job's, nested or with dotted keys: `Recommender({"lists.size": 20})`.
+    """
 
-    MODEL: type[M]
+    MODEL: ClassVar[type[Model]] = Model
 
-    def __init__(
-        self, settings: Mapping[str, Any] | None = None, stages: Stages | None = None
-    ) -> None:
+    def __init__(self, settings: Mapping[str, Any] | None = None, stages: Stages | None = None):
         self.settings, self.stages = Settings().updated(settings or {}), stages or Stages()
 
     @classmethod
-    def load(cls, spark: SparkSession, path: str | PathLike[str]) -> M:
+    def load(cls, spark: SparkSession, path: str | PathLike[str]) -> Model:
         return cls.MODEL.load(spark, path)
+
+    def fit(
+        self,
+        log: DataFrame | None = None,
+        trust: DataFrame | None = None,
+        *,
+        until: str | date | None = None,
+        **inputs: DataFrame | None,
+    ) -> Model:
+        """`log` is the events, or a preset's ratings or clicks. The other `inputs` go by the job's
+        names for them: `events`, `ratings`, `clicks`, `items` and `exclude`."""
+        given = {self.MODEL.LOG: log, "trust": trust} | inputs
+        if frames := [each for each in given.values() if isinstance(each, DataFrame)]:
+            check_workers(frames[0].sparkSession, self.settings.training)
+        return self.train(self.prepare(self.clean(given, Window.of(until=until))))
 
     def clean(self, inputs: Mapping[str, Given], window: Window | None = None) -> History:
         selection = Selection(window or Window())
@@ -47,13 +55,11 @@ class Estimator(Generic[M]):
 
     def prepare(self, history: History) -> steps.Prepared:
         rules = judge_items(history, self.settings)  # a bad one should fail before the work
-        return replace(steps.prepare(history, self.settings, self.stages), rules=rules)
+        return replace(steps.prepare(history, self.settings, self.stages, None), rules=rules)
 
-    def train(self, prepared: steps.Prepared) -> M:
-        learned, trained = steps.train(prepared, self.settings, self.stages)
-        return self.MODEL(
-            self.settings, self.stages, prepared.history, learned, prepared.rules, trained
-        )
+    def train(self, prepared: steps.Prepared) -> Model:
+        learned, done = steps.train(prepared, self.settings, self.stages, None)
+        return self.MODEL(self.settings, self.stages, done.history, learned, done.rules, done)
 
     def shares_machine(self, history: History) -> bool:
         """Whether two fits may run at once. Two groups of tasks could each wait for more slots,
@@ -61,60 +67,14 @@ class Estimator(Generic[M]):
         alone = self.settings.training.workers == 1 and lay_out(history, self.settings).count == 1
         return alone and self.settings.light_ngsr.mode != "end_to_end"
 
-    def _fit(self, inputs: Mapping[str, Given], until: str | date | None = None) -> M:
-        if frames := [each for each in inputs.values() if isinstance(each, DataFrame)]:
-            check_workers(frames[0].sparkSession, self.settings.training)
-        return self.train(self.prepare(self.clean(inputs, Window.of(until=until))))
 
-
-class Recommender(Estimator[RecommenderModel]):
-    """Learns from any mix of events, ratings, clicks and trust."""
-
-    MODEL = RecommenderModel
-
-    def fit(
-        self,
-        events: DataFrame | None = None,
-        *,
-        ratings: DataFrame | None = None,
-        clicks: DataFrame | None = None,
-        trust: DataFrame | None = None,
-        items: DataFrame | None = None,
-        exclude: DataFrame | None = None,
-        until: str | date | None = None,
-    ) -> RecommenderModel:
-        """The arguments are the job's, with DataFrames for its inputs."""
-        logs = {"events": events, "ratings": ratings, "clicks": clicks}
-        return self._fit(logs | {"trust": trust, "items": items, "exclude": exclude}, until)
-
-
-class LightNGSR(Estimator[LightNGSRModel]):
+class LightNGSR(Recommender):
     """Learns from ratings and, if there is any, trust."""
 
     MODEL = LightNGSRModel
 
-    def fit(
-        self,
-        ratings: DataFrame,
-        trust: DataFrame | None = None,
-        *,
-        items: DataFrame | None = None,
-        exclude: DataFrame | None = None,
-    ) -> LightNGSRModel:
-        return self._fit({"ratings": ratings, "trust": trust, "items": items, "exclude": exclude})
 
-
-class DLRASN(Estimator[DLRASNModel]):
+class DLRASN(Recommender):
     """Learns from clicks."""
 
     MODEL = DLRASNModel
-
-    def fit(
-        self,
-        clicks: DataFrame,
-        *,
-        items: DataFrame | None = None,
-        exclude: DataFrame | None = None,
-        until: str | date | None = None,
-    ) -> DLRASNModel:
-        return self._fit({"clicks": clicks, "items": items, "exclude": exclude}, until)

@@ -1,16 +1,19 @@
 """Every setting. Most sections live beside the code that they configure."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, NonNegativeInt, field_validator
 
 from sparkrec.blocks.settings import GraphSettings
+from sparkrec.data.holdout import Clock
 from sparkrec.dlrasn.settings import DLRASNSettings
 from sparkrec.inputs import settings as inputs
 from sparkrec.light_ngsr.settings import LightNGSRSettings
 from sparkrec.ranking.settings import ListSettings
+from sparkrec.ranking.spec import ModelSpec
 from sparkrec.runtime.durations import Duration, seconds
 from sparkrec.runtime.settings import Section, Share
 from sparkrec.training.settings import TrainingSettings
@@ -78,3 +81,13 @@ class Settings(Section):
 
     def session_gap(self, logs: Collection[str]) -> float:
         return seconds(self.events.session_gap if "events" in logs else self.clicks.session_gap)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What every task is told."""
+
+    spec: ModelSpec
+    settings: Settings
+    clock: Clock
+    threads: int = 1  # that one task may use

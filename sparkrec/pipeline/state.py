@@ -4,7 +4,7 @@
 items among the sorted item ids of the rows with that `name`.
 """
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -25,7 +25,7 @@ from sparkrec.runtime.parts import Parts
 ROWS_AT_A_TIME = 1 << 13
 
 
-def item_state_rows(given: Parts, sources: Iterable[str]) -> Iterator[pa.RecordBatch]:
+def item_rows(given: Parts, sources: Iterable[str]) -> Iterator[pa.RecordBatch]:
     ids = given.of(parts.ITEM_IDS)
     for source in sources:
         for name, matrix in (given.find(parts.learned(source)) or {}).items():
@@ -33,7 +33,7 @@ def item_state_rows(given: Parts, sources: Iterable[str]) -> Iterator[pa.RecordB
                 yield _rows(f"{source}.{name}", "item_id", ids.values[rows], matrix[rows])
 
 
-def user_state_rows(given: Parts, sources: Iterable[str]) -> Iterator[pa.RecordBatch]:
+def user_rows(given: Parts, sources: Iterable[str]) -> Iterator[pa.RecordBatch]:
     """Dense matrices only. Rows of zeros are left out."""
     ids = given.of(parts.USER_IDS)
     for source in sources:
@@ -51,23 +51,15 @@ def read_state(tables: Blocks[Tables], data: Dataset) -> dict[str, State]:
         return {name: _item_matrix(rows, items) for name, rows in _by_name(inputs["item_state"])}
 
     def widths(inputs: Tables) -> dict[str, int]:
-        return {
-            n: len(rows["values"][0].as_py()) // 4 for n, rows in _by_name(inputs.get("user_state"))
-        }
+        return {name: _width(rows) for name, rows in _by_name(inputs["user_state"])}
 
-    def of_users(
-        inputs: Tables, users: Ids, events: Interactions, name: str, width: int
-    ) -> np.ndarray:
-        rows = inputs["user_state"].filter(pc.equal(inputs["user_state"]["name"], name))
-        return _dense(rows, users, "user_id", len(events), width)
+    def of_users(inputs: Tables, ids: Ids, own: Interactions, name: str, width: int) -> np.ndarray:
+        rows = inputs["user_state"].filter(pc.field("name") == name)
+        return _dense(rows, ids, "user_id", len(own), width)
 
-    for found in tables.map(of_items).collect():
-        for name, matrix in found.items():
-            states[name.partition(".")[0]].items[name.partition(".")[2]] = matrix
-    found_widths = {
-        name: width for own in tables.map(widths).collect() for name, width in own.items()
-    }
-    for name, width in sorted(found_widths.items()):
+    for name, matrix in ChainMap(*tables.map(of_items).collect()).items():
+        states[name.partition(".")[0]].items[name.partition(".")[2]] = matrix
+    for name, width in sorted(ChainMap(*tables.map(widths).collect()).items()):
         vectors = tables.map(partial(of_users, name=name, width=width), data.users, data.events)
         states[name.partition(".")[0]].users[name.partition(".")[2]] = vectors
     return dict(states)
@@ -93,9 +85,12 @@ def _numbers(cells: pa.ChunkedArray, dtype: str) -> np.ndarray:
     return np.frombuffer(b"".join(cells.to_pylist()), dtype)
 
 
-def _by_name(rows: pa.Table | None) -> Iterator[tuple[str, pa.Table]]:
-    for name in [] if rows is None else sorted(pc.unique(rows["name"]).to_pylist()):
-        yield name, rows.filter(pc.equal(rows["name"], name))  # type: ignore[union-attr,index]
+def _by_name(rows: pa.Table) -> list[tuple[str, pa.Table]]:
+    return [(n, rows.filter(pc.field("name") == n)) for n in pc.unique(rows["name"]).to_pylist()]
+
+
+def _width(rows: pa.Table) -> int:
+    return len(rows["values"][0].as_py()) // 4
 
 
 def _dense(rows: pa.Table, ids: Ids, id_column: str, size: int, width: int) -> np.ndarray:
@@ -107,11 +102,10 @@ def _dense(rows: pa.Table, ids: Ids, id_column: str, size: int, width: int) -> n
 
 def _item_matrix(rows: pa.Table, items: Ids) -> Matrix:
     if rows["columns"].null_count:
-        return _dense(rows, items, "item_id", len(items), len(rows["values"][0].as_py()) // 4)
+        return _dense(rows, items, "item_id", len(items), _width(rows))
     numbers = items.number(Ids.of([rows["item_id"]]).values)
-    row = np.repeat(
-        items.number(rows["item_id"]), np.asarray(pc.binary_length(rows["values"])) // 4
-    )
+    sizes = np.asarray(pc.binary_length(rows["values"])) // 4
+    row = np.repeat(items.number(rows["item_id"]), sizes)
     column, values = numbers[_numbers(rows["columns"], "<i4")], _numbers(rows["values"], "<f4")
     known = (row != items.unknown) & (column != items.unknown)
     return csr_array((values[known], (row[known], column[known])), (len(items), len(items)))

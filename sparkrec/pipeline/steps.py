@@ -1,27 +1,22 @@
-"""The two halves of fitting: prepare, which needs no GPU, then train.
+"""The two halves of fitting: prepare, which needs no GPU, then train."""
 
-The functions that tasks run are imported inside the tasks, so that the driver loads no torch.
-"""
-
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from sparkrec.blocks.interface import Blocks, Tables
-from sparkrec.blocks.layout import Layout, LazyTable
+from sparkrec.blocks.layout import Builder, Layout, LazyTable
 from sparkrec.pipeline import parts
 from sparkrec.pipeline.handover import block_tables, described_items, draft_spec, lay_out
 from sparkrec.pipeline.history import History
-from sparkrec.pipeline.saved import STATE_SCHEMAS, Inherited, Learned, Networks
-from sparkrec.pipeline.settings import Settings
+from sparkrec.pipeline.saved import STATE_SCHEMAS, Learned
+from sparkrec.pipeline.settings import Context, Settings
 from sparkrec.ranking.rules import RuleResults
 from sparkrec.ranking.spec import ModelSpec
-from sparkrec.runtime.parts import Named, Part, Parts
+from sparkrec.runtime.lazy import LazyModule
+from sparkrec.runtime.parts import Part
 from sparkrec.runtime.session import side_by_side, threads_per_task
 from sparkrec.runtime.stages import Stages, Stored, fingerprint
 from sparkrec.training.launch import train_stage
@@ -29,10 +24,10 @@ from sparkrec.training.results import Trained
 from sparkrec.training.settings import TrainingSettings
 
 if TYPE_CHECKING:
-    from sparkrec.training.loop import Trainer
-    from sparkrec.training.shards import Shard
-
-Fitted = tuple[Trained, list[Named]]
+    from sparkrec.pipeline import fit, program, state
+else:
+    fit, program = LazyModule("sparkrec.pipeline.fit"), LazyModule("sparkrec.pipeline.program")
+    state = LazyModule("sparkrec.pipeline.state")
 
 
 @dataclass(frozen=True)
@@ -44,164 +39,85 @@ class Prepared:
     stored: tuple[Stored, ...]  # by `prepare`, and then by training
     rules: RuleResults | None = None
 
-    def select(self, wanted: Iterable[Part]) -> DataFrame:
-        names = list(wanted)
-        return reduce(DataFrame.union, (each.select(*names) for each in self.stored))
+    def serve(
+        self, rows: Builder, wanted: list[Part], schema: str, **inputs: DataFrame
+    ) -> LazyTable:
+        """A table that tasks make of the `wanted` parts: one task, unless it is about users."""
+        stored = reduce(DataFrame.union, (each.select(*wanted) for each in self.stored))
+        layout = self.layout if parts.USER_IDS in wanted else Layout(self.history.spark, 1)
+        return layout.serve(rows, stored, inputs, self.history.with_id_types(schema))
 
 
 def prepare(
-    history: History, settings: Settings, stages: Stages, earlier: Learned | Inherited | None = None
+    history: History, settings: Settings, stages: Stages, saved: Learned | None
 ) -> Prepared:
-    layout, clock = lay_out(history, settings), history.clock
-    spec = earlier.spec if isinstance(earlier, Learned) else draft_spec(history, settings)
-    if isinstance(earlier, Inherited):
-        spec = spec.model_copy(update={"scale": earlier.scale, "ratings": earlier.ratings})
-
-    needs_networks = earlier is None
+    spec = saved.spec if saved else draft_spec(history, settings)
+    context, layout = Context(spec, settings, history.clock), lay_out(history, settings)
 
     def build() -> DataFrame:
-        described = described_items(
-            history, spec.published or bool(spec.skipgram and spec.skipgram.title_weight)
-        )
         tables = block_tables(history, layout, settings.light_ngsr.trust)
-        if earlier:
-            tables |= earlier.state_frames()
+        if saved:
+            tables |= saved.state_frames()
             tables["item_state"] = tables["item_state"].withColumn("block", F.lit(0))
+        items, is_new = described_items(history, spec.reads_titles), saved is None
+        return layout.run(lambda blocks: program.prepare(blocks, context, items, is_new), tables)
 
-        def program(blocks: Blocks[Tables]) -> Iterable[Named]:
-            from sparkrec.pipeline.prepare import prepare
-
-            return prepare(blocks, spec, settings, clock, described, needs_networks)
-
-        return layout.run(program, tables)
-
-    fixed = settings.fixed(history.kind) | {
-        "light_ngsr": settings.light_ngsr.model_dump(exclude={"dimensions"})
-    }
-    used = [fixed, settings.training.validation_share, earlier and earlier.fingerprint]
-    stored = layout.stage(
-        stages, "prepare", [history.digest, clock, spec.model_dump(), used], build
-    )
+    fixed = settings.updated({"light_ngsr.dimensions": 2}).fixed(history.kind)  # K is for training
+    used = [history.digest, history.clock, spec, fixed, settings.training.validation_share]
+    stored = layout.stage(stages, "prepare", [used, saved and saved.fingerprint], build)
     completed, counts = stored.summary
     return Prepared(history, layout, ModelSpec.model_validate(completed), counts, (stored,))
 
 
 def train(
-    prepared: Prepared, settings: Settings, stages: Stages, inherited: Inherited | None = None
+    prepared: Prepared, settings: Settings, stages: Stages, saved: Learned | None
 ) -> tuple[Learned, Prepared]:
-    """Every network that the data calls for, but for those that are `inherited`."""
-    spec, spark, end = prepared.spec, prepared.history.spark, prepared.history.clock.end
-    threads, training = threads_per_task(spark, 1), settings.training
+    """Every network that the data calls for. A `saved` model needs only a ranker."""
+    spec, spark, training = prepared.spec, prepared.history.spark, settings.training
+    context = Context(spec, settings, prepared.history.clock, threads_per_task(spark, 1))
+    stage = partial(train_stage, stages, prepared.stored[0], settings.seed, training)
 
-    def ranker(shard: "Shard", trainer: "Trainer", given: Parts) -> Fitted:
-        from sparkrec.pipeline.fit import train_ranker
+    def ranker() -> Stored:
+        # The settings of training are for the Skip-gram that its examples need, if they need one.
+        own = training if spec.skipgram and not saved else TrainingSettings(device=training.device)
+        needs = parts.EARLIER_WINDOWS, parts.BEFORE_HOLDOUT, parts.ACTIVE_USERS, parts.CATALOGUE
+        where = stages, prepared.stored[0], settings.seed, own, "train ranker"
+        return train_stage(*where, lambda task: fit.train_ranker(task, context), needs)
 
-        return train_ranker(shard, trainer, given, spec, settings, end, threads)
+    def ratings() -> Stored:
+        model, needs = settings.light_ngsr, (parts.RATING_EXAMPLES, parts.WHOLE_GRAPH)
+        more = model.mode == "end_to_end", model.dimensions
+        return stage("train ratings", lambda task: fit.train_ratings(task, context), needs, *more)
 
-    def ratings(shard: "Shard", trainer: "Trainer", given: Parts) -> Fitted:
-        from sparkrec.pipeline.ratings import train_ratings
+    def skipgram() -> Stored:
+        needs = parts.WINDOWS, parts.COUNTS
+        return stage("train vectors", lambda task: fit.train_skipgram(task, context), needs)
 
-        return train_ratings(shard, trainer, given, settings)
-
-    def skipgram(shard: "Shard", trainer: "Trainer", given: Parts) -> Fitted:
-        from sparkrec.pipeline.fit import train_skipgram
-
-        return train_skipgram(shard, trainer, given.of(parts.COUNTS), settings)
-
-    stage = partial(train_stage, stages, prepared.stored[0], seed=settings.seed, settings=training)
-    # The ranker needs several workers only for its Skip-gram, and a migration has only one.
-    alone = training.model_copy(update={"workers": 1})
-    own = (
-        alone
-        if inherited
-        else training
-        if spec.skipgram
-        else TrainingSettings(device=training.device)
-    )
-    needs = [parts.BEFORE_HOLDOUT, parts.ACTIVE_USERS, parts.CATALOGUE]
-    steps = {
-        "ranker": partial(
-            stage, "train ranker", parts.EARLIER_WINDOWS, ranker, for_everyone=needs, settings=own
-        )
-    }
-    if spec.ratings and not inherited:
-        more = {
-            "threaded": spec.ratings.mode == "end_to_end",
-            "depends_on": settings.light_ngsr.dimensions,
-        }
-        steps["ratings"] = partial(
-            stage,
-            "train ratings",
-            parts.RATING_EXAMPLES,
-            ratings,
-            for_everyone=[parts.WHOLE_GRAPH],
-            **more,
-        )
-    if spec.skipgram and not inherited:
-        steps["skipgram"] = partial(
-            stage, "train vectors", parts.WINDOWS, skipgram, for_everyone=[parts.COUNTS]
-        )
+    steps = {"ranker": ranker}
+    steps |= {"ratings": ratings} if spec.ratings and not saved else {}
+    steps |= {"skipgram": skipgram} if spec.skipgram and not saved else {}
     # Two groups of workers at once could each hold some of the slots, and wait for the rest.
-    at_once = len(steps) if training.workers == 1 else 1
-    done = dict(zip(steps, side_by_side(spark, list(steps.values()), at_once), strict=True))
-
-    trained = replace(prepared, stored=(*prepared.stored, *done.values()))
-    results: dict[str, Trained] = {name: stored.summary for name, stored in done.items()}
-    weights = (
-        results["ratings"].weights
-        if "ratings" in results
-        else inherited.weights
-        if inherited
-        else {}
-    )
-    return Learned(
+    done = side_by_side(spark, list(steps.values()), len(steps) if training.workers == 1 else 1)
+    results: dict[str, Trained] = {n: each.summary for n, each in zip(steps, done, strict=True)}
+    trained = replace(prepared, stored=(*prepared.stored, *done))
+    identity = fingerprint([each.fingerprint for each in done])
+    before = saved or Learned(spec, {"ratings": {}}, (), {}, {}, identity)
+    return replace(
+        before,
         spec=spec,
-        networks=Networks(weights, results["ranker"].weights, results["ranker"].features),
+        weights=before.weights | {name: each.weights for name, each in results.items()},
+        features=results["ranker"].features,
         state=_state_tables(trained),
-        metrics=(inherited.metrics if inherited else {}) | _metrics(results, spec),
-        fingerprint=inherited.fingerprint
-        if inherited
-        else fingerprint([s.fingerprint for s in done.values()]),
+        metrics=before.metrics | {name: each.metrics for name, each in results.items()},
     ), trained
 
 
 def _state_tables(trained: Prepared) -> dict[str, LazyTable | DataFrame]:
-    history, names = trained.history, [*trained.spec.sources, parts.LAYER_ZERO]
-
-    def of_items(given: Parts, _: Tables) -> Iterator[pa.RecordBatch]:
-        from sparkrec.pipeline.state import item_state_rows
-
-        return item_state_rows(given, names)
-
-    def of_users(given: Parts, _: Tables) -> Iterator[pa.RecordBatch]:
-        from sparkrec.pipeline.state import user_state_rows
-
-        return user_state_rows(given, names)
-
-    items = trained.select([parts.ITEM_IDS, *map(parts.learned, names)])
-    users = trained.select([parts.USER_IDS, *map(parts.learned_of_users, names)])
-    schemas = {name: history.with_id_types(schema) for name, schema in STATE_SCHEMAS.items()}
+    names = [*trained.spec.sources, parts.LAYER_ZERO]
+    items: list[Part] = [parts.ITEM_IDS, *map(parts.learned, names)]
+    users: list[Part] = [parts.USER_IDS, *map(parts.learned_of_users, names)]
+    of_items, of_users = STATE_SCHEMAS.values()
     return {
-        "item_state": Layout(history.spark, 1).serve(of_items, items, {}, schemas["item_state"]),
-        "user_state": trained.layout.serve(of_users, users, {}, schemas["user_state"]),
+        "item_state": trained.serve(lambda own, _: state.item_rows(own, names), items, of_items),
+        "user_state": trained.serve(lambda own, _: state.user_rows(own, names), users, of_users),
     }
-
-
-def _metrics(results: dict[str, Trained], spec: ModelSpec) -> dict[str, Any]:
-    metrics: dict[str, Any] = {"ranker": results["ranker"].metrics}
-    for name in results.keys() - {"ranker"}:
-        workers = list(results[name].weight_digests)
-        metrics[name] = {"device": results[name].device, "weight_digest_by_worker": workers}
-    if "skipgram" in results:
-        metrics["skipgram"]["loss_by_epoch"] = results["skipgram"].losses
-    if "ratings" in results and spec.scale:
-        errors = [
-            round((2 * loss) ** 0.5 * spec.scale.spread, 5) for loss in results["ratings"].losses
-        ]
-        metrics["ratings"] |= {
-            "validation_rmse": min(errors) or None,  # 0 means no rows
-            "validation_rmse_by_epoch": errors,
-            "validation_rows": results["ratings"].validation_rows,
-            "rmse_of_mean": round(spec.scale.spread, 5),
-        }
-    return metrics

@@ -17,13 +17,13 @@ from sparkrec.kernels.linear_algebra import nearest
 from sparkrec.kernels.sparse import best_entries, row_batches
 from sparkrec.pipeline import parts
 from sparkrec.pipeline.ratings import rating_predictor
-from sparkrec.pipeline.settings import Settings
+from sparkrec.pipeline.settings import Context
 from sparkrec.ranking.candidates import Sources
 from sparkrec.ranking.eligible import EligibleItems, pool_size
 from sparkrec.ranking.model_order import ByCosine, ByRating
 from sparkrec.ranking.orders import Blend, ByRanker, Order, first_source
 from sparkrec.ranking.ranker import Ranker
-from sparkrec.ranking.spec import FILLER, ModelSpec
+from sparkrec.ranking.spec import FILLER
 from sparkrec.ranking.top_n import BATCH_USERS, Entries, TopN
 from sparkrec.runtime.parts import Parts
 from sparkrec.runtime.threads import in_threads
@@ -34,21 +34,20 @@ from sparkrec.sources.svd import SVD
 from sparkrec.training.devices import task_device
 
 if TYPE_CHECKING:
-    from sparkrec.pipeline.saved import Networks
+    from sparkrec.pipeline.saved import Learned
     from sparkrec.ranking.rules import RuleResults
 
 PAIRS_AT_A_TIME, ROWS_AT_A_TIME = 1 << 15, 1 << 13
 SIMILAR_ITEMS, SIMILAR_POOL = 10, 8192
+PAIR = ["user_id", "item_id"]
 Batches = Iterator[pa.RecordBatch]
 
 
 @dataclass(frozen=True)
 class TableBuilder:
-    spec: ModelSpec
-    settings: Settings
-    networks: "Networks"
+    context: Context
+    learned: "Learned"
     rules: "RuleResults | None"
-    end: float  # of the log, in Unix seconds
     given: Parts
     inputs: Tables  # this block's users, pairs and exclusions
 
@@ -72,13 +71,13 @@ class TableBuilder:
                 "reason": reasons.take(entries.source % len(reasons)),
                 "because_of": items.name(entries.because_of),
             }
-            if self.spec.scale:
+            if self.learned.spec.scale:
                 columns["predicted_rating"] = self._predict(numbers[positions], entries.item)
             return pa.record_batch(columns)
 
         def lists(part: slice) -> list[pa.RecordBatch]:
             users = self.given.of(parts.USERS).take(numbers[part])
-            blocked = users.events.barred(self.spec.repeats) + excluded[part]
+            blocked = users.events.barred(self.learned.spec.repeats) + excluded[part]
             found = top_n.lists(numbers[part], users, blocked)
             return [as_batch(part.start + each.position, each) for each in found if len(each.item)]
 
@@ -86,10 +85,8 @@ class TableBuilder:
             yield from batches
 
     def predictions(self) -> Batches:
-        pairs = (
-            self.inputs["pairs"].group_by(["user_id", "item_id"], use_threads=False).aggregate([])
-        )
-        pairs = pairs.sort_by([("user_id", "ascending"), ("item_id", "ascending")]).combine_chunks()
+        pairs = self.inputs["pairs"].group_by(PAIR, use_threads=False).aggregate([])
+        pairs = pairs.sort_by([(name, "ascending") for name in PAIR]).combine_chunks()
         users = self.given.of(parts.USER_IDS).number(pairs["user_id"])
         items = self._items.number(pairs["item_id"])
 
@@ -103,7 +100,7 @@ class TableBuilder:
     def similar_items(self) -> Batches:
         """Each item's nearest neighbours among those that may be listed."""
         eligible, items = self._eligible(self._now.counts, SIMILAR_POOL), self._items
-        if self.spec.lasting:
+        if self.learned.spec.lasting:
             table = self._tables(ItemKNN.NAME)["neighbours"]
         else:
             table = nearest(self._embedder.item_vectors, eligible.pool, SIMILAR_ITEMS, self._device)
@@ -112,30 +109,22 @@ class TableBuilder:
             allowed = np.append(near.data * (eligible.factor[near.indices] > 0), np.float32(0))
             places = best_entries(near, SIMILAR_ITEMS, allowed[:-1])
             row, rank = np.nonzero(allowed[places])
-            yield pa.record_batch(
-                {
-                    "item_id": items.name(part.start + row),
-                    "similar_item_id": items.name(near.indices[places[row, rank]]),
-                    "rank": (rank + 1).astype(np.int32),
-                    "score": allowed[places[row, rank]],
-                }
-            )
+            names = items.name(part.start + row), items.name(near.indices[places[row, rank]])
+            columns = [*names, (rank + 1).astype(np.int32), allowed[places[row, rank]]]
+            yield pa.record_batch(columns, ["item_id", "similar_item_id", "rank", "score"])
 
     def user_embeddings(self) -> Batches:
         ids, users = self.given.of(parts.USER_IDS), self.given.of(parts.USERS)
-        return self._embeddings(
-            "user_id", ids, lambda at: self._embedder.user_vectors(users.take(at))
-        )
+        source = self._embedder
+        return self._embeddings("user_id", ids, lambda rows: source.user_vectors(users.take(rows)))
 
     def item_embeddings(self) -> Batches:
         return self._embeddings("item_id", self._items, lambda at: self._embedder.item_vectors[at])
 
-    def _embeddings(
-        self, name: str, ids: Ids, vectors: Callable[[np.ndarray], np.ndarray]
-    ) -> Batches:
+    def _embeddings(self, name: str, ids: Ids, vectors: Callable[..., np.ndarray]) -> Batches:
         """Padded with zeros, so that the table's shape does not follow the data's size."""
-        model = self.settings
-        width = model.light_ngsr.taste_dimensions if self.spec.lasting else model.dlrasn.dimensions
+        model, by_svd = self.context.settings, self.learned.spec.lasting
+        width = model.light_ngsr.taste_dimensions if by_svd else model.dlrasn.dimensions
         for part in row_batches(ids.unknown, ROWS_AT_A_TIME):
             own = vectors(np.arange(part.start, part.stop)).astype(np.float32)
             padded = np.pad(own, [(0, 0), (0, width - own.shape[1])])
@@ -144,63 +133,57 @@ class TableBuilder:
             yield pa.record_batch({name: ids.values[part], "embedding": embedding})
 
     def _top_n(self) -> TopN:
-        spec, now, size = self.spec, self._now, self.settings.lists.size
-        if self.settings.lists.order == "model":
+        spec, now, size = self.learned.spec, self._now, self.context.settings.lists.size
+        if self.context.settings.lists.order == "model":
             alone, pool = self._model_order()
             return TopN(alone, self._eligible(now.counts, pool), first_source, size, self._device)
         sources = open_sources(spec, {name: self._tables(name) for name in spec.sources}, now)
         order: Order = (blend := Blend(list(spec.sources.values())))
-        if weights := self.networks.ranker:
-            order = ByRanker(Ranker.restore(weights, self._device), self.networks.features, blend)
+        if weights := self.learned.weights["ranker"]:
+            order = ByRanker(Ranker.restore(weights, self._device), self.learned.features, blend)
         eligible = self._eligible(now.popularity, pool_size(now.popularity, spec.lasting))
         return TopN(sources, eligible, order, size, self._device)
 
     def _model_order(self) -> tuple[Sources, int]:
         """With the size of its pool. Where neither paper's model applies, the SVD stands in."""
-        spec, catalogue = self.spec, self._now.catalogue
+        spec = self.learned.spec
         if spec.ratings:
             return [(ByRating(self._rate), ByRating.config(spec))], ByRating.POOL
         if not spec.skipgram:
             return [(self._embedder, spec.sources[SVD.NAME])], ByCosine.POOL
         vectors = SkipGram(spec, self._tables(SkipGram.NAME), self._now).item_vectors
-        source = ByCosine(
-            vectors, catalogue.titles if catalogue else None, spec.skipgram.title_weight
-        )
+        source = ByCosine(vectors, self._now.catalogue, spec.skipgram.title_weight)
         return [(source, ByCosine.config(spec))], ByCosine.POOL
 
     def _eligible(self, popularity: np.ndarray, usual_pool: int) -> EligibleItems:
-        lists = self.settings.lists
+        lists = self.context.settings.lists
         pool = lists.pool_size or usual_pool
         return EligibleItems.by_rules(self._items, popularity, self.rules, pool, lists.cap.items)
 
     def _predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """As doubles, because a float could round past the end of the scale."""
-        assert self.spec.scale
-        return (
-            self._rate(users, items)
-            .astype(np.float64)
-            .clip(self.spec.scale.low, self.spec.scale.high)
-        )
+        scale = self.learned.spec.scale
+        assert scale
+        return self._rate(users, items).astype(np.float64).clip(scale.low, scale.high)
 
     def _tables(self, source: str) -> parts.Matrices:
         return (self.given.find(parts.learned(source)) or {}) | self.given.of(parts.counted(source))
 
     @cached_property
     def _rate(self) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-        return rating_predictor(self.spec, self.networks.ratings, self.given, self._device)
+        return rating_predictor(self.learned, self.given, self._device)
 
     @cached_property
     def _embedder(self) -> SVD | SkipGram:
-        source = SVD if self.spec.lasting else SkipGram
-        return source(self.spec, self._tables(source.NAME), self._now)
+        source = SVD if self.learned.spec.lasting else SkipGram
+        return source(self.learned.spec, self._tables(source.NAME), self._now)
 
     @cached_property
     def _now(self) -> Snapshot:
-        sample, counts = self.given.find(parts.ACTIVE_USERS), self.given.of(parts.COUNTS)
-        votes = Votes.of(sample, self.spec.repeats) if sample else None
-        return Snapshot(
-            self.spec.holdout, self.end, counts, self.given.find(parts.CATALOGUE), votes
-        )
+        spec, given = self.learned.spec, self.given
+        sample, counts = given.find(parts.ACTIVE_USERS), given.of(parts.COUNTS)
+        votes, end = Votes.of(sample, spec.repeats) if sample else None, self.context.clock.end
+        return Snapshot(spec.holdout, end, counts, given.find(parts.CATALOGUE), votes)
 
     @property
     def _items(self) -> Ids:
@@ -208,4 +191,4 @@ class TableBuilder:
 
     @cached_property
     def _device(self) -> torch.device:
-        return task_device(self.settings.training.device)
+        return task_device(self.context.settings.training.device)

@@ -57,9 +57,7 @@ def gather(sources: Sources, batch: Batch, breadth: float = 1, fallback: int = 0
     proposed = [score.best(quota) for score, quota in zip(scores, quotas, strict=True)]
     proposed.append(batch.first_open(batch.eligible.fallback, fallback))
     chosen = _distinct(np.concatenate(proposed, axis=1))
-    signals = [
-        (owner, *each) for owner, score in enumerate(scores) for each in score.at(chosen).items()
-    ]
+    signals = [(owner, *each) for owner, s in enumerate(scores) for each in s.at(chosen).items()]
     signals.sort(key=lambda signal: signal[1] != "score")
     values = np.stack([np.where(chosen >= 0, each, 0) for *_, each in signals], dtype=np.float32)
     return Candidates(

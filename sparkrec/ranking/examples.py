@@ -23,6 +23,7 @@ from sparkrec.runtime.threads import in_threads
 
 MOST_EXAMPLES = 25_000  # over all the cuts
 VALIDATION_SHARE = 0.15
+Records = tuple[np.ndarray, tuple[str, ...]]  # with the names of their features
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class RankerExamples:
     sources: Callable[[Snapshot], Sources]
     then: Callable[[float], Snapshot]
 
-    def make(self) -> tuple[np.ndarray, tuple[str, ...]]:
-        """A record for each user and cut with a candidate that came next; the features' names."""
+    def make(self) -> Records:
+        """A record for each user and cut with a candidate that came next."""
         made = [each for cut in range(len(self.spec.holdout.cuts)) for each in self._at(cut)]
         return np.concatenate([records for records, _ in made]), made[0][1]
 
@@ -49,24 +50,19 @@ class RankerExamples:
         again = due.multiply(shown.matrix(shown.target | shown.is_rating))
         return round(again.nnz / due.nnz, 4) if due.nnz else None
 
-    def _at(self, cut: int) -> list[tuple[np.ndarray, tuple[str, ...]]]:
+    def _at(self, cut: int) -> list[Records]:
         holdout, now = self.spec.holdout, self.then(self.spec.holdout.cuts[cut])
         users, wanted = self._split(cut)
         # An item that nobody could have known of would give itself away by having no events.
         known = (now.counts > 0) | ~np.isnan(now.item_ages)
         known[0] |= not known.any()
         pool = pool_size(now.popularity, self.spec.lasting)
-        eligible, sources = (
-            EligibleItems.of(now.popularity, known.astype(np.float32), pool),
-            self.sources(now),
-        )
+        eligible = EligibleItems.of(now.popularity, known.astype(np.float32), pool)
+        sources, cpu = self.sources(now), torch.device("cpu")
 
-        def of_batch(part: slice) -> tuple[np.ndarray, tuple[str, ...]]:
-            rows = np.arange(part.start, part.stop)
-            own = users.take(rows)
-            batch = Batch(
-                rows, own, own.events.barred(holdout.repeats), eligible, torch.device("cpu")
-            )
+        def of_batch(part: slice) -> Records:
+            own = users.take(rows := np.arange(part.start, part.stop))
+            batch = Batch(rows, own, own.events.barred(holdout.repeats), eligible, cpu)
             return _records(sources, batch, wanted[part])
 
         return list(in_threads(of_batch, row_batches(len(users.events), BATCH_USERS)))
@@ -89,9 +85,7 @@ def _users_with(events: Interactions, among: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.bincount(events.user[among]))
 
 
-def _records(
-    sources: Sources, batch: Batch, wanted: csr_array
-) -> tuple[np.ndarray, tuple[str, ...]]:
+def _records(sources: Sources, batch: Batch, wanted: csr_array) -> Records:
     configs, candidates = [config for _, config in sources], gather(sources, batch, fallback=1)
     names, width = candidates.feature_names, sum(config.candidates for config in configs) + 1
     found = look_up(wanted, np.arange(wanted.shape[0])[:, None], candidates.items)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
 
+from sparkrec.data.snapshot import Catalogue
 from sparkrec.kernels.linear_algebra import closest_entries, unit_rows
 from sparkrec.kernels.sparse import row_batches
 from sparkrec.ranking.scores import Batch, PoolScores, Scores
@@ -47,14 +47,17 @@ class ByCosine(Source):
     def config(cls, spec: ModelSpec) -> SourceConfig:
         return SourceConfig(BY_TASTE, 20, 1)
 
-    def __init__(self, vectors: np.ndarray, titles: csr_array | None, title_weight: float) -> None:
-        self._directions, self._titles, self._weight = unit_rows(vectors), titles, title_weight
+    def __init__(
+        self, vectors: np.ndarray, catalogue: Catalogue | None, title_weight: float
+    ) -> None:
+        self._directions, self._weight = unit_rows(vectors), title_weight
+        self._titles = catalogue.titles if catalogue and title_weight else None
 
     def scores(self, batch: Batch) -> Scores:
         recent = batch.events.recent
         own = unit_rows(recent @ self._directions) * np.float32(1 - self._weight)
         scores = PoolScores.of_vectors(batch, own, self._directions)
-        if self._titles is not None and self._weight:
+        if self._titles is not None:
             words = recent @ self._titles
             scale = self._weight / np.sqrt(words.power(2).sum(axis=1) + 1e-12)
             cosines = (words @ self._titles[batch.eligible.pool].T).toarray() * scale[:, None]

@@ -29,9 +29,8 @@ def ranker_config(spec: ModelSpec) -> RankerConfig:
     event make many features. Either calls for a smaller network, more heavily decayed."""
     usual = Schedule(epochs=20, patience=2, batch_size=64, learning_rate=0.006, weight_decay=2.5e-4)
     if spec.holdout.kind == "time" or not spec.lasting:
-        return RankerConfig(
-            (24, 8), replace(usual, epochs=8, batch_size=128, weight_decay=4e-3), 0.5
-        )
+        brief = replace(usual, epochs=8, batch_size=128, weight_decay=4e-3)
+        return RankerConfig((24, 8), brief, 0.5)
     if spec.type_codes:
         return RankerConfig((24, 8), replace(usual, patience=3, weight_decay=1e-3), 0.3)
     return RankerConfig((48, 16), usual)

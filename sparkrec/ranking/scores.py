@@ -147,3 +147,9 @@ class PairScores:
 
     def at(self, items: np.ndarray) -> Features:
         return {"score": self.of_candidates(items)}
+
+
+def described(users: Features, items: Features, candidates: np.ndarray) -> Features:
+    """Statistics for the ranker, from some with a value for each user and some for each item."""
+    found = {f"item.{name}": each[candidates] for name, each in items.items()}
+    return found | {f"user.{name}": each[:, None] for name, each in users.items()}

@@ -53,6 +53,10 @@ class ModelSpec(Section):
         return "events" in self.inputs or "ratings" in self.inputs
 
     @property
+    def reads_titles(self) -> bool:
+        return self.published or bool(self.skipgram and self.skipgram.title_weight)
+
+    @property
     def next_event(self) -> bool:
         return self.holdout.kind == "last-event"
 

@@ -46,16 +46,14 @@ class TopN:
         Users whose lists come out short go round again with four times the candidates.
         """
         attainable = np.minimum(self.eligible.longest_lists(blocked), self.size)
-        waiting = np.flatnonzero(attainable)
+        waiting, eligible = np.flatnonzero(attainable), self.eligible
         breadth = max(1.0, self.size / USUAL_SIZE)
         while len(waiting):
             short = []
             for part in row_batches(len(waiting), max(1, int(BATCH_USERS / breadth))):
                 positions = waiting[part]
                 own = users if len(positions) == len(numbers) else users.take(positions)
-                batch = Batch(
-                    numbers[positions], own, blocked[positions], self.eligible, self.device
-                )
+                batch = Batch(numbers[positions], own, blocked[positions], eligible, self.device)
                 entries, full = self._attempt(batch, positions, attainable[positions], breadth)
                 short.append(positions[~full])
                 yield entries

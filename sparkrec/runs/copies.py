@@ -6,6 +6,7 @@ from sparkrec.blocks.writing import Table
 from sparkrec.inputs.forgetting import Forgetting
 from sparkrec.inputs.forgotten import Forgotten
 from sparkrec.inputs.selection import Selection
+from sparkrec.pipeline.history import History
 from sparkrec.pipeline.model import Model
 from sparkrec.report.run_page import run_page
 from sparkrec.runs.contents import describe, inspect_contents, write_tables
@@ -21,7 +22,10 @@ def copy_without(
     """Everyone else's lists stay exactly as they were. Returns the copy's manifest."""
     original, forgetting = with_training(run) or {}, Forgetting.of(users)
     saved = Model.load(run.output.spark, run.folder.uri)
-    model = saved.continued({}, saved.settings, stages, Selection(forgetting=forgetting))
+    history = History.clean(
+        {}, saved.settings, stages, saved.history, Selection(forgetting=forgetting)
+    )
+    model = saved.on(history, saved.settings, stages)
     tables: dict[str, Table] = {}
     for name in TABLES:
         rows = (run.folder / name).read_table().drop("run_id")

@@ -6,12 +6,7 @@ from typing import Any
 
 from sparkrec.inputs.forgotten import Forgotten
 from sparkrec.runs.folder import Manifest, Run, time_of
-from sparkrec.runtime.formats import (
-    FORMAT_VERSION,
-    MODEL_FOLDER,
-    MODEL_INDEX,
-    check_format,
-)
+from sparkrec.runtime.formats import FORMAT_VERSION, MODEL_FOLDER, MODEL_INDEX, check_format
 from sparkrec.runtime.places import Place
 
 FORGOTTEN, LINEAGE = "forgotten.json", "lineage.json"

@@ -4,11 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sparkrec.ranking.scores import (
-    Batch,
-    CommonScores,
-    Scores,
-)
+from sparkrec.ranking.scores import Batch, CommonScores, Scores
 from sparkrec.ranking.source import Source
 from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
 

@@ -1,23 +1,15 @@
 """The user's own history: what they might buy again, and what they looked at and did not buy."""
 
+from abc import abstractmethod
+
 import numpy as np
 
 from sparkrec.data.dataset import Dataset
 from sparkrec.data.interactions import Interactions
 from sparkrec.data.snapshot import fading
 from sparkrec.inputs.event_types import UNTYPED, is_purchase
-from sparkrec.kernels.sparse import (
-    column_counts,
-    keep_entries,
-    look_up,
-    with_values,
-)
-from sparkrec.ranking.scores import (
-    Batch,
-    Features,
-    Scores,
-    SparseScores,
-)
+from sparkrec.kernels.sparse import column_counts, keep_entries, look_up, with_values
+from sparkrec.ranking.scores import Batch, Features, Scores, SparseScores, described
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
 
@@ -28,9 +20,8 @@ class OwnItems(Source):
     """Scores the items that a user has had certain events with, by how often and how lately."""
 
     @staticmethod
-    def counted(events: Interactions) -> np.ndarray:
-        """bool[events]"""
-        raise NotImplementedError
+    @abstractmethod
+    def counted(events: Interactions) -> np.ndarray: ...
 
     def scores(self, batch: Batch) -> Scores:
         events = batch.events.live
@@ -48,10 +39,8 @@ class OwnItems(Source):
 
         found = {"events": total(None), "weight": total(events.weight)}
         codes, distinct = self.spec.type_codes, np.diff(pairs.indptr)
-        users = {
-            "items": np.log1p(distinct),
-            "repeats": np.log((events.lengths + 1) / (distinct + 1)),
-        }
+        users = {"items": np.log1p(distinct)}
+        users["repeats"] = np.log1p(events.lengths) - users["items"]
         found |= {f"events_of_{name}": total(events.type == code) for name, code in codes.items()}
         if self.spec.timed:
             ages, newest = self._ages(events), np.full(pairs.nnz + 1, 1000, np.float32)
@@ -59,9 +48,8 @@ class OwnItems(Source):
             found |= {f"faded_{life}": total(fading(ages, life)) for life in HALF_LIVES}
             found["age"] = np.log(newest + 0.02)
         of_candidate = look_up(numbered, np.arange(len(events))[:, None], items)
-        return {name: each[of_candidate] for name, each in found.items()} | {
-            f"user.{name}": each[:, None] for name, each in users.items()
-        }
+        pairwise = {name: each[of_candidate] for name, each in found.items()}
+        return pairwise | described(users, dict(self.tables), items)
 
     def _ages(self, events: Interactions) -> np.ndarray:
         return self.now.in_horizons(events.ago) if self.spec.timed else np.zeros_like(events.ago)
@@ -90,10 +78,6 @@ class BuyAgain(OwnItems):
     @staticmethod
     def counted(events: Interactions) -> np.ndarray:
         return events.liked
-
-    def statistics(self, batch: Batch, items: np.ndarray) -> Features:
-        rate = self.tables["repeat_rate"][items]
-        return super().statistics(batch, items) | {"item.repeat_rate": rate}
 
 
 class Viewed(OwnItems):

@@ -22,12 +22,7 @@ from sparkrec.kernels.sparse import (
     stack_rows,
     strongest_terms,
 )
-from sparkrec.ranking.scores import (
-    Batch,
-    Features,
-    Scores,
-    SparseScores,
-)
+from sparkrec.ranking.scores import Batch, Features, Scores, SparseScores
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
 from sparkrec.runtime.threads import in_threads
@@ -55,9 +50,7 @@ class ItemKNN(Source):
     def learn(cls, data: Dataset, spec: ModelSpec) -> State:
         tables = {"neighbours": _neighbours(data, lambda events: events.interest)}
         if spec.has_lead_ups:
-            tables["targets"] = _neighbours(
-                data, lambda events: events.live.strengths(events.live.target)
-            )
+            tables["targets"] = _neighbours(data, lambda own: own.live.strengths(own.live.target))
         return State(tables)
 
     def __init__(self, spec: ModelSpec, tables: Mapping[str, Any], now: Snapshot) -> None:
@@ -67,10 +60,8 @@ class ItemKNN(Source):
     def scores(self, batch: Batch) -> Scores:
         events, table = batch.events, self.tables["neighbours"]
         onwards = self.tables.get("targets", table)
-        views = {
-            f"of_{n}": events.strengths(events.type == code)
-            for n, code in self.spec.type_codes.items()
-        }
+        codes = self.spec.type_codes.items()
+        views = {f"of_{name}": events.strengths(events.type == code) for name, code in codes}
         if self.spec.timed:
             views["of_latest"] = events.broad
         signals = {name: view @ onwards for name, view in views.items()}

@@ -7,12 +7,7 @@ from scipy.sparse import csr_array
 
 from sparkrec.data.dataset import Dataset
 from sparkrec.data.interactions import Interactions
-from sparkrec.ranking.scores import (
-    Batch,
-    CommonScores,
-    Features,
-    Scores,
-)
+from sparkrec.ranking.scores import Batch, CommonScores, Features, Scores, described
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
 
@@ -49,10 +44,7 @@ class Popularity(Source):
         counts = np.diff(own.indptr)
         users = _describe(counts, [each.sum(axis=1) for each in tallies], self.spec)
         users["mainstream"] = own.astype(bool) @ self.tables["count"] / np.maximum(counts, 1)
-        of_items = (name for name in self.tables if name != "likes")
-        return {f"item.{name}": self.tables[name][items] for name in of_items} | {
-            f"user.{name}": each[:, None] for name, each in users.items()
-        }
+        return described(users, {n: t for n, t in self.tables.items() if n != "likes"}, items)
 
 
 def _tallies(events: Interactions, spec: ModelSpec) -> list[csr_array]:

@@ -7,11 +7,7 @@ from sparkrec.data.interactions import Interactions
 from sparkrec.light_ngsr.factorisation import USER_BIAS
 from sparkrec.light_ngsr.factors import Factors, biases_of_all, fit_factors
 from sparkrec.light_ngsr.graph import rating_graph
-from sparkrec.ranking.scores import (
-    Batch,
-    PairScores,
-    Scores,
-)
+from sparkrec.ranking.scores import Batch, PairScores, Scores
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import BY_RATING, ModelSpec, SourceConfig
 

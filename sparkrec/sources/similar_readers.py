@@ -7,14 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sparkrec.data.snapshot import Snapshot, fading
-from sparkrec.kernels.sparse import (
-    highest,
-)
+from sparkrec.kernels.sparse import highest
 from sparkrec.ranking.affinity import KNOWN_ITEMS, Affinity, by_row, places_among
-from sparkrec.ranking.scores import (
-    Batch,
-    Scores,
-)
+from sparkrec.ranking.scores import Batch, Scores
 from sparkrec.ranking.source import Source
 from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
 

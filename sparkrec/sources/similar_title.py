@@ -6,14 +6,9 @@ from typing import Any
 import numpy as np
 
 from sparkrec.data.snapshot import Snapshot
-from sparkrec.kernels.sparse import (
-    highest,
-)
+from sparkrec.kernels.sparse import highest
 from sparkrec.ranking.affinity import KNOWN_ITEMS, Affinity, places_among
-from sparkrec.ranking.scores import (
-    Batch,
-    Scores,
-)
+from sparkrec.ranking.scores import Batch, Scores
 from sparkrec.ranking.source import Source
 from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
 
@@ -26,18 +21,14 @@ class SimilarTitle(Source):
     @classmethod
     def config(cls, spec: ModelSpec) -> SourceConfig | None:
         quota = (6, 0.3) if spec.next_event else (8, 0.7)
-        reason = Reason(
-            "similar_title", "new, with a title like what they chose", "new, and like {}"
-        )
+        reason = Reason(cls.NAME, "new, with a title like their latest", "new, and like {}")
         return SourceConfig(reason, *quota) if spec.published else None
 
     def __init__(self, spec: ModelSpec, tables: Mapping[str, Any], now: Snapshot) -> None:
         assert now.catalogue
         titles, size = now.catalogue.titles, len(now.counts)
-        known, newest = (
-            highest(now.popularity, KNOWN_ITEMS),
-            np.sort(highest(now.freshness, FRESH_ITEMS)),
-        )
+        known = highest(now.popularity, KNOWN_ITEMS)
+        newest = np.sort(highest(now.freshness, FRESH_ITEMS))
         cosines = (titles[np.append(known, size - 1)] @ titles[newest].T).toarray()
         # Divided by this, a cosine says both how close an item is and how new.
         usual = 1 / (now.freshness + np.float32(1e-3))

@@ -11,17 +11,9 @@ from sparkrec.data.interactions import Interactions
 from sparkrec.data.snapshot import Snapshot
 from sparkrec.dlrasn.negatives import NegativeSampler
 from sparkrec.dlrasn.transitions import count_transitions
-from sparkrec.kernels.linear_algebra import (
-    closest_entries,
-)
-from sparkrec.kernels.sparse import (
-    scaled,
-)
-from sparkrec.ranking.scores import (
-    Batch,
-    PoolScores,
-    Scores,
-)
+from sparkrec.kernels.linear_algebra import closest_entries
+from sparkrec.kernels.sparse import scaled
+from sparkrec.ranking.scores import Batch, Features, PoolScores, Scores
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import BY_TASTE, ModelSpec, SourceConfig
 from sparkrec.ranking.users import Users
@@ -71,12 +63,10 @@ class SkipGram(Source):
         return self._contexts(users)[:, :-1]
 
     def scores(self, batch: Batch) -> Scores:
-        return PoolScores.of_vectors(
-            batch,
-            self._contexts(batch.users),
-            self._outputs,
-            lambda items, scores: {"odds": np.exp(scores.clip(0, 2 * SHIFT) - SHIFT)},
-        )
+        def odds(items: np.ndarray, scores: np.ndarray) -> Features:
+            return {"odds": np.exp(scores.clip(0, 2 * SHIFT) - SHIFT)}
+
+        return PoolScores.of_vectors(batch, self._contexts(batch.users), self._outputs, odds)
 
     def because_of(self, batch: Batch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         return closest_entries(batch.events.recent[rows], self._outputs[items], self._inputs)

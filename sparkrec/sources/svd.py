@@ -16,22 +16,9 @@ from sparkrec.data.interactions import Interactions
 from sparkrec.data.snapshot import Snapshot
 from sparkrec.data.trust import TrustBlock
 from sparkrec.kernels.ids import random_signs
-from sparkrec.kernels.linear_algebra import (
-    closest_entries,
-    gram,
-    lengths_of,
-    orthonormaliser,
-)
-from sparkrec.kernels.sparse import (
-    column_counts,
-    scaled,
-)
-from sparkrec.ranking.scores import (
-    Batch,
-    Features,
-    PoolScores,
-    Scores,
-)
+from sparkrec.kernels.linear_algebra import closest_entries, gram, lengths_of, orthonormaliser
+from sparkrec.kernels.sparse import column_counts, scaled
+from sparkrec.ranking.scores import Batch, Features, PoolScores, Scores
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import BY_TASTE, ModelSpec, SourceConfig
 from sparkrec.ranking.users import Users
@@ -64,14 +51,12 @@ class SVD(Source):
         item_scale = 1 / np.sqrt(data.counts + DAMPING)
         fans = data.trust.to_trustees(lambda trust: column_counts(trust.strengths))
         fan_scale = fans.map(
-            lambda own: np.sign(own) * TRUST_WEIGHT / np.sqrt(TRUST_WEIGHT * own + DAMPING)
+            lambda n: np.sign(n) * TRUST_WEIGHT / np.sqrt(TRUST_WEIGHT * n + DAMPING)
         )
 
-        def normalise(events: Interactions, trust: TrustBlock, theirs: np.ndarray) -> tuple:
-            user_scale = _user_scale(events.interest, np.diff(trust.strengths.indptr))
-            return scaled(events.interest, user_scale, item_scale), scaled(
-                trust.strengths, user_scale, theirs
-            )
+        def normalise(own: Interactions, trust: TrustBlock, theirs: np.ndarray) -> tuple:
+            scale = _user_scale(own.interest, np.diff(trust.strengths.indptr))
+            return scaled(own.interest, scale, item_scale), scaled(trust.strengths, scale, theirs)
 
         both = data.events.map(normalise, data.trust.blocks, data.trust.from_trustees(fan_scale))
         found = _strongest_directions(data, both, spec.dimensions)

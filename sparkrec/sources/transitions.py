@@ -14,11 +14,7 @@ from sparkrec.kernels.sparse import (
     stack_rows,
     strongest_terms,
 )
-from sparkrec.ranking.scores import (
-    Batch,
-    Scores,
-    SparseScores,
-)
+from sparkrec.ranking.scores import Batch, Scores, SparseScores
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
 

@@ -7,12 +7,7 @@ import numpy as np
 
 from sparkrec.data.snapshot import Snapshot, fading
 from sparkrec.inputs.timeline import DAY
-from sparkrec.ranking.scores import (
-    Batch,
-    CommonScores,
-    Features,
-    Scores,
-)
+from sparkrec.ranking.scores import Batch, CommonScores, Features, Scores, described
 from sparkrec.ranking.source import Source
 from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
 
@@ -38,9 +33,8 @@ class Trending(Source):
     def statistics(self, batch: Batch, items: np.ndarray) -> Features:
         events, now, broad = batch.events.live, self.now, batch.events.broad
         horizon, agos = now.holdout.horizon, np.append(events.ago, np.inf).clip(max=1e9)
-        last, before = (
-            agos[np.where(events.lengths >= n, events.starts[1:] - n, -1)] for n in (1, 2)
-        )
+        places = (np.where(events.lengths >= n, events.starts[1:] - n, -1) for n in (1, 2))
+        last, before = (agos[each] for each in places)
         users = {
             "events": np.log1p(events.lengths),
             "idle": np.log(((last - now.ago) / horizon).clip(0, 30) + 0.003),
@@ -50,9 +44,7 @@ class Trending(Source):
         if now.holdout.kind == "time" and horizon <= 2 * DAY:
             hour = np.full(len(events), 2 * np.pi * ((now.end - now.ago) % DAY) / DAY)
             users |= {"hour_sine": np.sin(hour), "hour_cosine": np.cos(hour)}
-        return {f"item.{name}": each[items] for name, each in self._items.items()} | {
-            f"user.{name}": each[:, None] for name, each in users.items()
-        }
+        return described(users, self._items, items)
 
 
 def _describe_items(now: Snapshot) -> Features:

@@ -8,16 +8,8 @@ from scipy.sparse import csr_array
 from sparkrec.data.dataset import Dataset
 from sparkrec.data.interactions import Interactions
 from sparkrec.data.trust import TrustBlock
-from sparkrec.kernels.sparse import (
-    product,
-    prune,
-)
-from sparkrec.ranking.scores import (
-    Batch,
-    Features,
-    Scores,
-    SparseScores,
-)
+from sparkrec.kernels.sparse import product, prune
+from sparkrec.ranking.scores import Batch, Features, Scores, SparseScores
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
 

@@ -51,16 +51,15 @@ def check_workers(spark: SparkSession, settings: TrainingSettings, begun: bool =
 def train_stage(
     stages: Stages,
     prepared: Stored,
-    name: str,
-    examples: parts.Part[Any],
-    fit: "Fit",
-    settings: TrainingSettings,
     seed: int,
-    for_everyone: Sequence[parts.Part[Any]] = (),
+    settings: TrainingSettings,
+    name: str,
+    fit: "Fit",
+    needs: Sequence[parts.Part[Any]],
     threaded: bool = False,
     depends_on: Any = None,
 ) -> Stored:
-    """Deal out the chunks of the part `examples`, and run `fit(shard, trainer, other parts)`.
+    """Deal out the chunks of the first part that `fit` `needs`; every worker gets the others.
 
     Only a model with large steps should be `threaded`: threads slow a small one down.
     """
@@ -77,7 +76,7 @@ def train_stage(
 
             return work(
                 batches,
-                examples.name,
+                needs[0].name,
                 fit,
                 settings,
                 seed,
@@ -86,7 +85,7 @@ def train_stage(
                 lambda text: report(f"{name}, {text}"),
             )
 
-        rows = _deal(prepared.select(examples, *for_everyone), examples.name, workers)
+        rows = _deal(prepared.select(*needs), needs[0].name, workers)
         return rows.mapInArrow(task, parts.SCHEMA, barrier=workers > 1)
 
     with remarks_from_tasks(

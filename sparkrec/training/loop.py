@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch.optim.adam import adam
 
+from sparkrec.runtime.parts import Parts
 from sparkrec.training.process_groups import Alone, ProcessGroup
 from sparkrec.training.shards import Shard
 
@@ -35,6 +36,15 @@ class Trainer:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     seed: int = 0
     report: Callable[[str], None] = lambda text: None
+
+
+@dataclass(frozen=True)
+class Task:
+    """What one worker is given."""
+
+    shard: Shard
+    trainer: Trainer
+    given: Parts
 
 
 def train(model: Any, shard: Shard, schedule: Schedule, trainer: Trainer) -> list[float]:

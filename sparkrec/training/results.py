@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from sparkrec.runtime.parts import Named
+
 Weights = dict[str, np.ndarray]
 
 
@@ -14,6 +16,4 @@ class Trained:
     losses: list[float]  # by epoch
     metrics: dict[str, Any] = field(default_factory=dict)
     features: tuple[str, ...] = ()  # the names of the network's inputs, if they have any
-    device: str = ""
-    weight_digests: tuple[str, ...] = ()  # of each worker; equal unless they drifted apart
-    validation_rows: int = 0
+    parts: tuple[Named, ...] = ()  # what is too large for the driver, and stays with the stage

@@ -16,13 +16,13 @@ from pyspark import BarrierTaskContext
 from sparkrec.runtime import parts
 from sparkrec.training.backends import BACKENDS, Worker
 from sparkrec.training.devices import task_device
-from sparkrec.training.loop import Trainer
+from sparkrec.training.loop import Task, Trainer
 from sparkrec.training.process_groups import Alone, GroupBroken, ProcessGroup
 from sparkrec.training.results import Trained
 from sparkrec.training.settings import TrainingSettings
 from sparkrec.training.shards import Shard
 
-Fit = Callable[[Shard, Trainer, parts.Parts], tuple[Trained, list[parts.Named]]]
+Fit = Callable[[Task], Trained]
 
 
 def work(
@@ -44,17 +44,17 @@ def work(
     try:
         with alone if settings.workers == 1 else joining as (group, device):
             trainer = Trainer(group, device, seed, report if group.rank == 0 else lambda text: None)
-            trained, results = fit(shard, trainer, others)
-            digests = _compare(group, [trained.weights, results], device)
+            trained = fit(Task(shard, trainer, others))
+            digests = _compare(group, [trained.weights, trained.parts], device)
     except GroupBroken:
         time.sleep(30)  # Spark reports the first failure, which should be the one that caused this
         raise
     finally:
         torch.set_num_threads(1)
-    rows = len(shard.validation) * group.size
-    summary = replace(trained, device=device.type, weight_digests=digests, validation_rows=rows)
+    about = {"device": device.type, "weight_digest_by_worker": digests}
+    summary = replace(trained, metrics=trained.metrics | about, parts=())
     if group.rank == 0:
-        for name, value in [*results, parts.SUMMARY.holds(summary)]:
+        for name, value in [*trained.parts, parts.SUMMARY.holds(summary)]:
             yield from parts.as_batches(parts.cut(name, parts.SHARED, value))
 
 
@@ -86,10 +86,10 @@ def barrier_group(
         yield group, device
 
 
-def _compare(group: ProcessGroup, results: Any, device: torch.device) -> tuple[str, ...]:
+def _compare(group: ProcessGroup, results: Any, device: torch.device) -> list[str]:
     """A digest of each worker's final weights. They are equal unless the workers drifted apart."""
     digest = hashlib.sha256()
     pickle.dumps(results, 5, buffer_callback=lambda array: digest.update(array.raw()))
     digests = torch.zeros(group.size, dtype=torch.int64, device=device)
     digests[group.rank] = int.from_bytes(digest.digest()[:6])
-    return tuple(f"{number:012x}" for number in group.sum(digests).tolist())
+    return [f"{number:012x}" for number in group.sum(digests).tolist()]

@@ -25,9 +25,9 @@ def sessions(spark, rows, **settings):
         kept["session"] = pd.factorize(kept.pop("session_id"))[0] + 1
     data = Local(settings, clicks=kept).dataset()
     (events,), (users,), last, found = data.events.collect(), data.users.collect(), {}, {}
-    for user, item, session in zip(
-        events.user, data.items.name(events.item).to_pylist(), events.session, strict=True
-    ):
+    numbers = dict(zip(*events.sessions, strict=True))
+    for place, item in enumerate(data.items.name(events.item).to_pylist()):
+        user, session = events.user[place], numbers[place]
         found.setdefault(users.values[user].as_py(), []).append(last.get(session, "|") + item)
         last[session] = item
     return {user: " ".join(steps) for user, steps in found.items()}, cleaned

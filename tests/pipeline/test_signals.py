@@ -82,11 +82,11 @@ def shop(seed):
 
 
 def examples_of(local):
-    spec, made = local.prepare()
-    tables = made.of(parts.BEFORE_HOLDOUT).tables
-    if spec.skipgram:
-        tables["skipgram"]["vectors"] = np.ones((len(made.of(parts.COUNTS)), 4), "f4")
-    return ranker_examples(made, tables, spec, local.clock.end), made
+    context, made = local.prepare()
+    if context.spec.skipgram:
+        before = made.of(parts.BEFORE_HOLDOUT)
+        before.tables["skipgram"]["vectors"] = np.ones((len(before.counts), 4), "f4")
+    return ranker_examples(made, context), made
 
 
 @pytest.mark.parametrize("kind", ["random", "last-event", "time"])

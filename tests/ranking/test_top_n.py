@@ -40,7 +40,7 @@ def sides(seen, vectors, similar, popularity, friends_like):
     sources = [(kind(SPEC, each, None), kind.config(SPEC)) for kind, each in tables.items()]
     ones, hashes = own.data, np.zeros(len(seen), "u8")
     columns = {"item": own.indices, "ago": ones, "type": ones, "weight": ones, "target": ones > 0}
-    events = Interactions(own.indptr, hashes, own.shape[1], False, **columns)
+    events = Interactions(own.indptr, hashes, own.shape[1], 0, False, **columns)
     rows = {
         "trusted.likes": csr_array(friends_like, dtype="f4"),
         "trusted.trustees": hashes[:, None],

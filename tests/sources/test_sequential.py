@@ -47,7 +47,7 @@ def test_a_robot_with_a_million_clicks_counts_as_one_reader():
     times = np.arange(1_000_000)
     robot = np.column_stack([0 * times, times % 2, times])
     data = local_clicks(np.vstack([robot, [[user, 2, 999_999] for user in (1, 2, 3)]]))
-    assert len(data.events.collect()[0].in_sessions()) == SESSION_EVENTS_PER_USER + 3
+    assert len(data.events.collect()[0].sessions[0]) == SESSION_EVENTS_PER_USER + 3
     np.testing.assert_allclose(snapshot(data, 1e12).per_item(), [1, 1, 3, 0])
     assert transitions(data)["nearby"].max() <= 2 / 5
 

@@ -48,32 +48,30 @@ def train_two(spark, backend, fit, *shares):
     pieces = list(parts.cut("examples", 0, parts.Separate([shares[0][:0], *shares])))
     stored = Stored(spark.createDataFrame(pieces, parts.SCHEMA), None, "")
     settings = TrainingSettings(workers=2, backend=backend)
-    return train_stage(
-        Stages(), stored, "test", parts.Part("examples"), fit, settings, seed=0
-    ).summary
+    return train_stage(Stages(), stored, 0, settings, "test", fit, [parts.Part("examples")]).summary
 
 
 @BACKENDS
 @pytest.mark.parametrize("signs", [[1], [1, -1]], ids=["one has no examples", "each has its own"])
 def test_two_workers_learn_from_every_example_whichever_holds_it(spark, backend, signs):
-    def fit(shard, trainer, others):
+    def fit(task):
         from sparkrec.light_ngsr.precomputed import SCHEDULE, fit_head
 
-        return fit_head(shard, trainer, replace(SCHEDULE, epochs=3)), []
+        return fit_head(task.shard, task.trainer, replace(SCHEDULE, epochs=3))
 
     summary = train_two(spark, backend, fit, *map(examples, signs))
     assert min(summary.losses) < 0.03 * summary.losses[0]  # from one arm of two: 0.3
-    assert len(set(summary.weight_digests)) == 1
+    assert len(set(summary.metrics["weight_digest_by_worker"])) == 1
 
 
 @BACKENDS
 def test_a_failed_worker_fails_the_job_with_its_own_message(spark, backend):
-    def fit(shard, trainer, others):
+    def fit(task):
         import torch
 
-        if trainer.group.rank == 1:
+        if task.trainer.group.rank == 1:
             raise ValueError("the second worker's own trouble")
-        trainer.group.sum(torch.ones(1))
+        task.trainer.group.sum(torch.ones(1))
 
     start = time.monotonic()
     with pytest.raises(Exception, match="the second worker's own trouble"):

@@ -23,7 +23,7 @@ from sparkrec.kernels.ids import Ids, uniform
 from sparkrec.kernels.text import title_vectors
 from sparkrec.pipeline import parts
 from sparkrec.pipeline.ratings import RatingModel
-from sparkrec.pipeline.settings import Settings
+from sparkrec.pipeline.settings import Context, Settings
 from sparkrec.pipeline.state import read_state
 from sparkrec.ranking.examples import MOST_EXAMPLES
 from sparkrec.ranking.ranker import FEWEST_USERS
@@ -38,47 +38,42 @@ from sparkrec.training.shards import dealt
 
 NODES_PER_DIMENSION = 16  # with nearly one for each, the SVD would merely repeat the events
 MOST_SAMPLED_EVENTS = 5_000_000
+States = dict[str, tuple[State, State]]  # what each source has learned, and what it has counted
 
 
 def prepare(
-    tables: Blocks[Tables],
-    spec: ModelSpec,
-    settings: Settings,
-    clock: Clock,
-    described: pa.Table,
-    needs_networks: bool,
+    tables: Blocks[Tables], context: Context, items: pa.Table, is_new: bool
 ) -> Iterator[Named]:
-    """A `spec` with no sources is a draft, which this completes. `described` is --items."""
-    needs_ranker = not spec.sources
-    varied = spec.ratings is not None
-    if needs_networks and "ratings" in spec.inputs:
+    """A spec with no sources is a draft, which this completes. `items` is what --items says."""
+    spec, settings, clock = context.spec, context.settings, context.clock
+    needs_ranker, varied = not spec.sources, spec.ratings is not None
+    if is_new and "ratings" in spec.inputs:
         scale, varied = measure_scale(tables.map(_standing_ratings), settings.ratings.scale)
         spec = spec.model_copy(update={"scale": scale})
     encoding = Encoding(spec.types, spec.scale, clock, settings.session_gap(spec.inputs), spec.seed)
-    data = build_dataset(tables, described["item_id"].chunks, encoding)
-    saved = {} if needs_networks else read_state(tables, data)
+    data = build_dataset(tables, items["item_id"].chunks, encoding)
+    saved = {} if is_new else read_state(tables, data)
     ratings = RatingModel.fit(data, spec, settings) if varied else None
-    if needs_ranker:
-        spec = _completed(
-            spec.model_copy(update={"ratings": ratings and ratings.spec}), data, settings
-        )
+    spec = spec.model_copy(update={"ratings": ratings.spec if ratings else None})
+    spec = _completed(spec, data, settings) if needs_ranker else spec
 
     branches: list[Callable[[], list[Named]]] = [partial(_for_lists, data, spec, saved, ratings)]
     branches += [partial(_for_ranker, data, spec)] * needs_ranker
     if ratings:
         branches.append(partial(ratings.parts, saved.get(parts.LAYER_ZERO)))
-    if spec.skipgram and needs_networks:
+    if spec.skipgram and is_new:
         branches.append(lambda: [parts.WINDOWS.holds(_windows(data, spec))])
     if spec.timed:
         within = spec.holdout.cuts[-1] + spec.holdout.reach
         branches.append(lambda: [parts.ACTIVE_USERS.holds(UserSample.draw(data.events, within))])
-    if spec.published or (spec.skipgram and spec.skipgram.title_weight):
-        branches.append(lambda: [parts.CATALOGUE.holds(_catalogue(described, data.items, clock))])
+    if spec.reads_titles:
+        branches.append(lambda: [parts.CATALOGUE.holds(_catalogue(items, data.items, clock))])
     for made in in_threads(call, branches):
         yield from made
     counts = {"users": data.user_count, "items": data.items.unknown}
     if spec.skipgram:
-        counts["sessions"] = int(data.events.sum(_count_sessions)[0][0])
+        (sessions,) = data.events.sum(lambda own: [own.sessions[1].max(keepdims=True, initial=0)])
+        counts["sessions"] = int(sessions[0])
     yield SUMMARY.holds((spec.model_dump(mode="json"), counts))
 
 
@@ -133,8 +128,7 @@ def _for_ranker(data: Dataset, spec: ModelSpec) -> list[Named]:
 
 def _fit_sources(
     data: Dataset, spec: ModelSpec, saved: Mapping[str, State], counted: Mapping[str, State]
-) -> dict[str, tuple[State, State]]:
-    """What each has learned, and what it has counted."""
+) -> States:
     sources, states = find_sources(), {}
     for name in spec.sources:
         learned = saved.get(name) or sources[name].learn(data, spec)
@@ -142,9 +136,7 @@ def _fit_sources(
     return states
 
 
-def _users(
-    events: Blocks[Interactions], states: Mapping[str, tuple[State, State]]
-) -> Blocks[Users]:
+def _users(events: Blocks[Interactions], states: States) -> Blocks[Users]:
     rows = {f"{s}.{n}": each for s, (_, state) in states.items() for n, each in state.users.items()}
     return events.map(lambda own, named: Users(own.for_lists(), named), _by_name(events, rows))
 
@@ -159,9 +151,8 @@ def _users_to_learn_from(data: Dataset, holdout: Holdout) -> tuple[Blocks[np.nda
     item_hashes = data.item_hashes
 
     def of_block(events: Interactions, users: Ids) -> np.ndarray:
-        return holdout.users_to_learn_from(events, item_hashes) & (
-            np.arange(len(events)) < len(users)
-        )
+        has_id = np.arange(len(events)) < len(users)
+        return holdout.users_to_learn_from(events, item_hashes) & has_id
 
     found = data.events.map(of_block, data.users)
     (sizes,) = found.sum(lambda own, e: [np.array([own.sum(), e.lengths[own].sum()])], data.events)
@@ -177,10 +168,6 @@ def _windows(data: Dataset, spec: ModelSpec) -> Blocks:
 def _standing_ratings(inputs: Tables) -> np.ndarray:
     ratings = inputs["ratings"]
     return np.asarray(ratings["rating"].filter(pc.invert(ratings["superseded"])), np.float32)
-
-
-def _count_sessions(events: Interactions) -> list[np.ndarray]:
-    return [np.array([0 if events.session is None else events.session.max(initial=0)])]
 
 
 def _catalogue(described: pa.Table, items: Ids, clock: Clock) -> Catalogue:
