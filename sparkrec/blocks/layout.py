@@ -1,6 +1,6 @@
 """Runs code on blocks of users in Spark. Nothing else knows how many blocks there are."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import itemgetter
@@ -82,17 +82,30 @@ class Layout:
         return frame
 
     def serve(
-        self, function: Builder, stored: DataFrame, tables: Mapping[str, DataFrame], schema: str
+        self,
+        function: Builder,
+        stages: Sequence[Stored],
+        wanted: list[parts.Part],
+        tables: Mapping[str, DataFrame],
+        schema: str,
     ) -> "LazyTable":
-        """The rows that `function` makes of each block's stored parts and rows of `tables`."""
-        shared = {}
+        """The rows that `function` makes of each block's `wanted` parts and rows of `tables`."""
+        if len(folders := [each.local for each in stages if each.local]) == len(stages):
+
+            def read(block: int, inputs: Tables) -> Iterable[pa.RecordBatch]:
+                return function(parts.join_all(parts.read_files(folders, wanted, block)), inputs)
+
+            return LazyTable(self, read, tables, schema)
+        stored = reduce(DataFrame.union, (each.select(*wanted) for each in stages))
+        shared = parts.Parts()
         if self.count > 1:  # a single task reads the shared parts itself
             is_shared = F.col("block") == parts.SHARED
-            shared = parts.join_all(stored.where(is_shared).toArrow())
+            shared = parts.join_all(stored.where(is_shared).toArrow().to_batches())
             stored = stored.where(~is_shared)
 
         def task(_: int, inputs: Tables) -> Iterable[pa.RecordBatch]:
-            return function(parts.Parts(shared | parts.join_all(inputs.pop("stored"))), inputs)
+            own = parts.join_all(inputs.pop("stored").to_batches())
+            return function(parts.Parts(shared | own), inputs)
 
         return LazyTable(self, task, {"stored": stored, **tables}, schema)
 

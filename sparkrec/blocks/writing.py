@@ -1,6 +1,7 @@
 """Writes a table as Parquet, in whichever way is quickest for where it goes."""
 
 import io
+from dataclasses import dataclass
 
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, Observation
@@ -9,11 +10,25 @@ from pyspark.sql import functions as F
 from sparkrec.blocks.layout import LazyTable, arrow_schema
 from sparkrec.runtime.storage import SparkPlace
 
-Table = LazyTable | DataFrame | str  # a schema stands for an empty one
+
+@dataclass(frozen=True)
+class SavedTable:
+    folder: SparkPlace
+    schema: str
 
 
-def write_table(folder: SparkPlace, table: Table, **constants: str) -> int:
-    """With a column for each of `constants`. Returns the number of rows."""
+Table = LazyTable | SavedTable | DataFrame
+
+
+def as_frame(table: Table) -> DataFrame:
+    if isinstance(table, SavedTable):
+        return table.folder.read_table(table.schema)
+    return table.frame() if isinstance(table, LazyTable) else table
+
+
+def write_table(folder: SparkPlace, table: Table | str, **constants: str) -> int:
+    """With a column for each of `constants`. A schema stands for an empty table. Returns the
+    number of rows that had to be made."""
     folder.delete()
     if isinstance(table, str):
         content = io.BytesIO()
@@ -23,7 +38,10 @@ def write_table(folder: SparkPlace, table: Table, **constants: str) -> int:
     # PyArrow writes several times as fast as Spark, but lacks Hadoop's other filesystems.
     if isinstance(table, LazyTable) and folder.local_path:
         return table.write_locally(folder.local_path, constants)
-    frame, seen = table.frame() if isinstance(table, LazyTable) else table, Observation()
-    counted = frame.observe(seen, F.count("*").alias("rows"))
+    if isinstance(table, SavedTable) and not constants:
+        table.folder.copy_to(folder)
+        return 0
+    seen = Observation()
+    counted = as_frame(table).observe(seen, F.count("*").alias("rows"))
     folder.write_table(counted.withColumns({n: F.lit(each) for n, each in constants.items()}))
     return seen.get["rows"]

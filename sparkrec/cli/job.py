@@ -11,7 +11,7 @@ from pyspark.sql import SparkSession
 from sparkrec.cli.arguments import ANY_MIX, INPUTS, PRESETS
 from sparkrec.cli.display import console_progress
 from sparkrec.inputs.window import Window
-from sparkrec.pipeline.history import check_trainable
+from sparkrec.pipeline.history import SAVED, check_trainable
 from sparkrec.pipeline.settings import Settings
 from sparkrec.report.run_page import describe_repeats
 from sparkrec.runs import jobs
@@ -19,6 +19,7 @@ from sparkrec.runs.folder import REPORT, exit_code, failed_checks, latest_id, vi
 from sparkrec.runs.local import local_run
 from sparkrec.runs.request import Request
 from sparkrec.runtime.errors import InputError
+from sparkrec.runtime.formats import MODEL_FOLDER
 from sparkrec.runtime.session import job_session
 from sparkrec.runtime.settings import read_changes
 from sparkrec.runtime.warm_up import is_small
@@ -78,7 +79,8 @@ def session_for(
 ) -> AbstractContextManager[SparkSession]:
     paths = request.paths
     if arguments.command == "recommend":
-        paths.append(str(local_run(Path(arguments.model)) / "model"))
+        saved = local_run(Path(arguments.model)) / MODEL_FOLDER
+        paths += [str(saved / name) for name in SAVED if (saved / name).exists()] or [str(saved)]
     name = f"sparkrec {arguments.command}"
     return job_session(name, DAEMON, is_small(paths), request.needs_catalog)
 

@@ -12,13 +12,14 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sparkrec.blocks.interface import Tables
 from sparkrec.blocks.layout import LazyTable
+from sparkrec.blocks.writing import as_frame
 from sparkrec.inputs.cleaning import strictly_typed
 from sparkrec.inputs.found import from_frame
 from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.window import Window
 from sparkrec.pipeline import outputs, saved, steps
 from sparkrec.pipeline.handover import lay_out
-from sparkrec.pipeline.history import History
+from sparkrec.pipeline.history import Given, History
 from sparkrec.pipeline.settings import Context, Settings
 from sparkrec.ranking.rules import RuleResults, apply_rules
 from sparkrec.runtime.errors import InputError
@@ -113,16 +114,21 @@ class Model:
         `events`, `ratings`, `clicks` and `trust` add to the history. `items` and `exclude` replace
         the earlier ones. The users in `forget` are dropped from all of it.
         """
-        given, changed = {self.LOG: log, "trust": trust} | inputs, self.settings_with(settings)
+        given, changed = self.by_name(log, trust=trust, **inputs), self.settings_with(settings)
         selection = Selection(Window.of(until=until))
         history = History.clean(given, changed, Stages(), self.history, selection)
         return self.on(history, changed, Stages())
+
+    @classmethod
+    def by_name(cls, log: DataFrame | None, /, **others: DataFrame | None) -> dict[str, Given]:
+        """As in any call, giving one input twice is a TypeError."""
+        return dict(**{} if log is None else {cls.LOG: log}, **others)
 
     def on(self, history: History, changed: Settings, stages: Stages) -> Self:
         """A model with the same weights, less those of forgotten users, on another history."""
         learned = self._learned
         if history.forgetting.sets:
-            users = history.forgetting.drop_from(learned.state_frames()["user_state"])
+            users = history.forgetting.drop_from(as_frame(learned.state["user_state"]))
             learned = replace(learned, state=learned.state | {"user_state": users})
         before = self.history.digest, self.history.as_of, self.settings.graph
         same = before == (history.digest, history.as_of, changed.graph)

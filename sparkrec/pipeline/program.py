@@ -6,6 +6,7 @@ Whatever a saved model brings is taken as it is, and the rest is fitted.
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from operator import call
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -42,7 +43,11 @@ States = dict[str, tuple[State, State]]  # what each source has learned, and wha
 
 
 def prepare(
-    tables: Blocks[Tables], context: Context, items: pa.Table, is_new: bool
+    tables: Blocks[Tables],
+    context: Context,
+    items: pa.Table,
+    is_new: bool,
+    state_folder: Path | None = None,
 ) -> Iterator[Named]:
     """A spec with no sources is a draft, which this completes. `items` is what --items says."""
     spec, settings, clock = context.spec, context.settings, context.clock
@@ -52,7 +57,7 @@ def prepare(
         spec = spec.model_copy(update={"scale": scale})
     encoding = Encoding(spec.types, spec.scale, clock, settings.session_gap(spec.inputs), spec.seed)
     data = build_dataset(tables, items["item_id"].chunks, encoding)
-    saved = {} if is_new else read_state(tables, data)
+    saved = {} if is_new else read_state(tables, data, state_folder)
     ratings = RatingModel.fit(data, spec, settings) if varied else None
     spec = spec.model_copy(update={"ratings": ratings.spec if ratings else None})
     spec = _completed(spec, data, settings) if needs_ranker else spec

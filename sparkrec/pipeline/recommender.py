@@ -44,7 +44,7 @@ class Recommender:
     ) -> Model:
         """`log` is the events, or a preset's ratings or clicks. The other `inputs` go by the job's
         names for them: `events`, `ratings`, `clicks`, `items` and `exclude`."""
-        given = {self.MODEL.LOG: log, "trust": trust} | inputs
+        given = self.MODEL.by_name(log, trust=trust, **inputs)
         if frames := [each for each in given.values() if isinstance(each, DataFrame)]:
             check_workers(frames[0].sparkSession, self.settings.training)
         return self.train(self.prepare(self.clean(given, Window.of(until=until))))

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 from safetensors import numpy as safetensors
 
-from sparkrec.blocks.layout import LazyTable
-from sparkrec.blocks.writing import write_table
+from sparkrec.blocks.writing import SavedTable, Table, write_table
 from sparkrec.inputs.cleaning import Clean
 from sparkrec.pipeline import format_1
 from sparkrec.pipeline.handover import draft_spec
@@ -39,12 +37,9 @@ class Learned:
     spec: ModelSpec  # with no sources, for a model of format 1 that is yet to get them
     weights: dict[str, Weights]  # of each of NETWORKS; empty for one that was not trained
     features: tuple[str, ...]  # the names of the ranker's inputs
-    state: dict[str, LazyTable | DataFrame]  # of the sources, by the names of STATE_SCHEMAS
+    state: dict[str, Table]  # of the sources, by the names of STATE_SCHEMAS
     metrics: dict[str, Any]
     fingerprint: str
-
-    def state_frames(self) -> dict[str, DataFrame]:
-        return {n: t.frame() if isinstance(t, LazyTable) else t for n, t in self.state.items()}
 
 
 def save(
@@ -124,7 +119,7 @@ def load(
         ModelSpec.model_validate(index["spec"]),
         {name: weights(name) for name in NETWORKS},
         tuple(index["features"]),
-        {name: (folder / name).read_table(schema) for name, schema in schemas.items()},
+        {name: SavedTable(folder / name, schema) for name, schema in schemas.items()},
         index["metrics"],
         index["fingerprint"],
     )

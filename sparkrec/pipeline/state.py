@@ -7,10 +7,12 @@ items among the sorted item ids of the rows with that `name`.
 from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from scipy.sparse import csr_array
 
 from sparkrec.blocks.interface import Blocks, Tables
@@ -43,12 +45,15 @@ def user_rows(given: Parts, sources: Iterable[str]) -> Iterator[pa.RecordBatch]:
                 yield _rows(f"{source}.{name}", "user_id", ids.name(rows), matrix[rows])
 
 
-def read_state(tables: Blocks[Tables], data: Dataset) -> dict[str, State]:
-    """By source, numbered as `data` is. Items and users that training never saw have zeros."""
+def read_state(tables: Blocks[Tables], data: Dataset, folder: Path | None) -> dict[str, State]:
+    """By source, numbered as `data` is. Items and users that training never saw have zeros.
+
+    The items' rows are in the `folder`, or else among the `tables`.
+    """
     items, states = data.items, defaultdict[str, State](State)
 
-    def of_items(inputs: Tables) -> dict[str, Matrix]:
-        return {name: _item_matrix(rows, items) for name, rows in _by_name(inputs["item_state"])}
+    def of_items(state: pa.Table) -> dict[str, Matrix]:
+        return {name: _item_matrix(rows, items) for name, rows in _by_name(state)}
 
     def widths(inputs: Tables) -> dict[str, int]:
         return {name: _width(rows) for name, rows in _by_name(inputs["user_state"])}
@@ -57,7 +62,11 @@ def read_state(tables: Blocks[Tables], data: Dataset) -> dict[str, State]:
         rows = inputs["user_state"].filter(pc.field("name") == name)
         return _dense(rows, ids, "user_id", len(own), width)
 
-    for name, matrix in ChainMap(*tables.map(of_items).collect()).items():
+    if folder:
+        found = [of_items(pq.read_table(folder, partitioning=None))]
+    else:
+        found = tables.map(lambda inputs: of_items(inputs["item_state"])).collect()
+    for name, matrix in ChainMap(*found).items():
         states[name.partition(".")[0]].items[name.partition(".")[2]] = matrix
     for name, width in sorted(ChainMap(*tables.map(widths).collect()).items()):
         vectors = tables.map(partial(of_users, name=name, width=width), data.users, data.events)

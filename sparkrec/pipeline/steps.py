@@ -1,13 +1,14 @@
 """The two halves of fitting: prepare, which needs no GPU, then train."""
 
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sparkrec.blocks.layout import Builder, Layout, LazyTable
+from sparkrec.blocks.writing import SavedTable, Table, as_frame
 from sparkrec.pipeline import parts
 from sparkrec.pipeline.handover import block_tables, described_items, draft_spec, lay_out
 from sparkrec.pipeline.history import History
@@ -43,9 +44,8 @@ class Prepared:
         self, rows: Builder, wanted: list[Part], schema: str, **inputs: DataFrame
     ) -> LazyTable:
         """A table that tasks make of the `wanted` parts: one task, unless it is about users."""
-        stored = reduce(DataFrame.union, (each.select(*wanted) for each in self.stored))
         layout = self.layout if parts.USER_IDS in wanted else Layout(self.history.spark, 1)
-        return layout.serve(rows, stored, inputs, self.history.with_id_types(schema))
+        return layout.serve(rows, self.stored, wanted, inputs, self.history.with_id_types(schema))
 
 
 def prepare(
@@ -56,11 +56,17 @@ def prepare(
 
     def build() -> DataFrame:
         tables = block_tables(history, layout, settings.light_ngsr.trust)
+        items, folder = described_items(history, spec.reads_titles), None
         if saved:
-            tables |= saved.state_frames()
-            tables["item_state"] = tables["item_state"].withColumn("block", F.lit(0))
-        items, is_new = described_items(history, spec.reads_titles), saved is None
-        return layout.run(lambda blocks: program.prepare(blocks, context, items, is_new), tables)
+            tables["user_state"], of_items = (
+                as_frame(saved.state["user_state"]),
+                saved.state["item_state"],
+            )
+            folder = of_items.folder.local_path if isinstance(of_items, SavedTable) else None
+            if not folder:  # tasks cannot read it themselves
+                tables["item_state"] = as_frame(of_items).withColumn("block", F.lit(0))
+        job = context, items, saved is None, folder
+        return layout.run(lambda blocks: program.prepare(blocks, *job), tables)
 
     fixed = settings.updated({"light_ngsr.dimensions": 2}).fixed(history.kind)  # K is for training
     used = [history.digest, history.clock, spec, fixed, settings.training.validation_share]
@@ -112,7 +118,7 @@ def train(
     ), trained
 
 
-def _state_tables(trained: Prepared) -> dict[str, LazyTable | DataFrame]:
+def _state_tables(trained: Prepared) -> dict[str, Table]:
     names = [*trained.spec.sources, parts.LAYER_ZERO]
     items: list[Part] = [parts.ITEM_IDS, *map(parts.learned, names)]
     users: list[Part] = [parts.USER_IDS, *map(parts.learned_of_users, names)]

@@ -34,7 +34,7 @@ class Contents:
 def write_contents(model: Model, run: Run[SparkPlace], stages: Stages) -> Contents:
     history = model.history
     model.prepared()
-    tables: dict[str, Table] = {}
+    tables: dict[str, Table | str] = {}
     with stages.progress.stage("make lists"):
         for output in OUTPUTS:
             asked = history.frame(output.asked_by or "")
@@ -52,7 +52,7 @@ def write_tables(
     model: Model,
     run: Run[SparkPlace],
     stages: Stages,
-    tables: dict[str, Table],
+    tables: dict[str, Table | str],
 ) -> dict[str, int]:
     """And the model. Returns the tables' numbers of rows."""
     stages.confirm()

@@ -26,7 +26,7 @@ def copy_without(
         {}, saved.settings, stages, saved.history, Selection(forgetting=forgetting)
     )
     model = saved.on(history, saved.settings, stages)
-    tables: dict[str, Table] = {}
+    tables: dict[str, Table | str] = {}
     for name in TABLES:
         rows = (run.folder / name).read_table().drop("run_id")
         tables[name] = (

@@ -5,9 +5,12 @@ import io
 import itertools
 import pickle
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.dataset import dataset
 
 SCHEMA = "part string, block int, piece int, data binary"
 SHARED = -1  # the block number of a part that belongs to no block
@@ -94,6 +97,17 @@ def join(pieces: Iterable[tuple[int, Any]]) -> Any:
     return _DataOnly(io.BytesIO(b"".join(data for _, data in ordered))).load()
 
 
+def read_files(
+    folders: Iterable[Path], wanted: Iterable[Part[Any]], block: int | None = None
+) -> Iterator[pa.RecordBatch]:
+    """The stored rows of some parts, without the JVM: all of them, or those that a block needs."""
+    rows = pc.field("part").isin([part.name for part in wanted])
+    rows = rows if block is None else rows & pc.field("block").isin([SHARED, block])
+    files = [str(file) for folder in folders for file in sorted(folder.glob("*.parquet"))]
+    few = {"use_threads": False, "batch_size": 64, "batch_readahead": 1, "fragment_readahead": 1}
+    return dataset(files, _ARROW).to_batches(filter=rows, **few)
+
+
 def join_named(pieces: Iterable[tuple[Any, int, Any]]) -> dict[Any, Any]:
     """The values that these (name, number, data) pieces were cut from."""
     by_name: dict[Any, list[tuple[int, Any]]] = {}
@@ -102,10 +116,14 @@ def join_named(pieces: Iterable[tuple[Any, int, Any]]) -> dict[Any, Any]:
     return {name: join(by_name.pop(name)) for name in list(by_name)}
 
 
-def join_all(rows: pa.Table) -> dict[str, Any]:
-    """The parts in the rows of one block, by name."""
-    data = (cell.as_buffer() for cell in rows["data"])
-    return join_named(zip(rows["part"].to_pylist(), rows["piece"].to_pylist(), data, strict=True))
+def join_all(batches: Iterable[pa.RecordBatch]) -> Parts:
+    """The parts in the rows of one block."""
+    rows = (
+        row
+        for each in batches
+        for row in zip(each["part"], each["piece"], each["data"], strict=True)
+    )
+    return Parts(join_named((a.as_py(), b.as_py(), data.as_buffer()) for a, b, data in rows))
 
 
 class _DataOnly(pickle.Unpickler):

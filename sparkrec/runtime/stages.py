@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pyspark import StorageLevel
@@ -44,6 +45,7 @@ class Stored:
     frame: DataFrame
     summary: Any
     fingerprint: str
+    local: Path | None = None  # where tasks can read it themselves, which is far quicker
 
     def select(self, *wanted: parts.Part[Any]) -> DataFrame:
         return self.frame.where(F.col("part").isin([part.name for part in wanted]))
@@ -88,10 +90,11 @@ class Stages:
     def _find_or_build(self, name: str, key: str, build: Callable[[], DataFrame]) -> Stored:
         path = f"{SCRATCH}/{name.replace(' ', '_')}-{key}"
         marker = self.folder and self.folder / path / STAGE_SUMMARY
+        local = (self.folder / path).local_path if self.folder else None
         if self.folder and marker and (stored := marker.read()) is not None:
             self.progress.note(f"{name}: reusing the stored result")
             summary = parts.join([(0, stored)])
-            return Stored((self.folder / path).read_table(parts.SCHEMA), summary, key)
+            return Stored((self.folder / path).read_table(parts.SCHEMA), summary, key, local)
         with self.progress.stage(name):
             seen = Observation()
             built = build()  # held until it is written, as it may own cached blocks
@@ -100,7 +103,7 @@ class Stages:
             if marker:
                 self.confirm()
                 marker.replace(b"".join(data for _, data in pieces))
-            return Stored(frame, parts.join(pieces), key)
+            return Stored(frame, parts.join(pieces), key, local)
 
 
 def _summary_pieces() -> Column:

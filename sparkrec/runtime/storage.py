@@ -139,6 +139,11 @@ class SparkPlace(Place):
         else:
             renames.replace(*self._in_folder, content)
 
+    def copy_to(self, target: "SparkPlace") -> None:
+        """A folder, to a place where there is nothing yet."""
+        ends = self._filesystem, self._path, target._filesystem, target._path
+        self._hadoop.fs.FileUtil.copy(*ends, False, self._configuration)
+
     def read_table(self, schema: StructType | str | None = None) -> DataFrame:
         """Passing the schema saves the Spark job that would infer it."""
         reader = self.spark.read.schema(schema) if schema else self.spark.read

@@ -68,6 +68,8 @@ def train_stage(
     conf, local = spark.sparkContext.getConf(), is_local(spark.sparkContext.master)
     host = conf.get("spark.driver.host", "127.0.0.1")
 
+    folder = prepared.local if workers == 1 else None  # a lone worker reads it without the JVM
+
     def build() -> DataFrame:
         check_workers(spark, settings, begun=True)
 
@@ -75,7 +77,7 @@ def train_stage(
             from sparkrec.training.worker import work
 
             return work(
-                batches,
+                parts.read_files([folder], needs) if folder else batches,
                 needs[0].name,
                 fit,
                 settings,
@@ -86,6 +88,7 @@ def train_stage(
             )
 
         rows = _deal(prepared.select(*needs), needs[0].name, workers)
+        rows = spark.range(1, numPartitions=1) if folder else rows
         return rows.mapInArrow(task, parts.SCHEMA, barrier=workers > 1)
 
     with remarks_from_tasks(

@@ -27,7 +27,7 @@ def run(request, spark, monkeypatch):
         assert stored.summary[0] == runner
         rows = stored.select(parts.Part("result"))
         by_block = (rows.where(f"block = {block}").toArrow() for block in range(count))
-        return [parts.join_all(each)["result"] for each in by_block], stored.summary[1]
+        return [parts.join_all(each.to_batches())["result"] for each in by_block], stored.summary[1]
 
     return run
 
