@@ -52,3 +52,12 @@ def test_an_output_whose_as_of_had_jumped_to_the_future_takes_new_weights(spark,
     assert serving(output) == ("15th", "15th")
     assert manifest(output)["as_of"] == "2026-03-15T00:00:00+00:00"
     assert main(["publish", str(output), "refresh"]) == 0
+
+
+def test_a_format_2_run_gives_the_lists_that_it_was_stored_with(spark, tmp_path):
+    """Of dated invoices, with guests and returns, and ratings."""
+    output = shutil.copytree(FIXTURES / "format_2_run", tmp_path / "out")
+    before = read(output, "recommendations")
+    assert main(["show", str(output), f"--user={before.user_id[0]}"]) == 0
+    assert refresh(output, "next") == 0
+    assert len(read(output, "recommendations").merge(before, on=KEY)) > 0.95 * len(before)
