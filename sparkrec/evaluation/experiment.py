@@ -84,7 +84,7 @@ class Experiment:
                 _by_fold(frames).repartition(*metrics.USER).transform(on_disk)
                 for frames in (trains, [fold.test for fold in folds])
             )
-            if test.isEmpty():
+            if test.dropna(subset="user_id").isEmpty():
                 raise InputError("Nothing is hidden in this split, so there is nothing to measure.")
             predicts = all(trial.predictions is not None for each in trials for trial in each)
             measures = [partial(self._errors, train, test, trials)] * predicts

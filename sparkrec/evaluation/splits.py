@@ -88,7 +88,8 @@ def split(
 
 def _random_fold(rows: DataFrame, count: int, seed: int, repeats: bool) -> Column:
     """A pair's events go together, unless lists may repeat. Views of a purchase are in no fold."""
-    apart = [name for name in ("timestamp", COPY) if repeats and name in rows.columns]
+    telling = "timestamp", "session_id", "event", "weight", COPY
+    apart = [name for name in telling if repeats and name in rows.columns]
     fold = F.pmod(F.xxhash64("user_id", "item_id", *apart, F.lit(seed)), F.lit(count))
     hideable = F.col(TARGET) | F.col(NEGATIVE) | (F.col(LOG) == "ratings")
     return F.when(hideable & F.isnotnull("user_id"), fold).otherwise(-1)

@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from sparkrec import Recommender
 from sparkrec.cli.main import main
+from sparkrec.evaluation.plan import Plan
+from sparkrec.evaluation.splits import as_one_table, split
 from sparkrec.evaluation.study import read_study
 from sparkrec.pipeline.settings import Settings
 from sparkrec.runtime.settings import read_changes
@@ -91,10 +94,10 @@ def test_a_cut_scores_what_a_real_job_trained_until_then_scores(
     assert "ratings" not in manifest(tmp_path / "out")["metrics"]
 
 
-@pytest.mark.parametrize("split", ["k-fold", "last-event"])
-def test_only_targets_are_hidden_and_their_views_are_trained_on(spark, shop, tmp_path, split):
+@pytest.mark.parametrize("kind", ["k-fold", "last-event"])
+def test_only_targets_are_hidden_and_their_views_are_trained_on(spark, shop, tmp_path, kind):
     logs = [f"--events={shop.folder}/invoices.csv", f"--clicks={shop.folder}/views.csv"]
-    options = [f"--split={split}", "--first-folds=1", "--save-splits", "--set=events.target=event"]
+    options = [f"--split={kind}", "--first-folds=1", "--save-splits", "--set=events.target=event"]
     assert (
         main(["evaluate", *logs, *options, "--set=training.epochs=1", f"--output={tmp_path}"]) == 0
     )
@@ -147,3 +150,19 @@ def test_the_papers_studies_hold_only_valid_settings(model):
         assert part.data in study.data
         variants = (paper | part.settings | own for own in part.variants.values())
         assert len({Settings().updated(each) for each in variants}) == len(part.variants)
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_random_folds_part_a_pairs_invoices_only_if_lists_may_repeat(spark, repeats):
+    lines = spark.createDataFrame([(1, 1, n) for n in range(30)], [*KEY, "invoice"])
+    whole = Recommender().clean({"events": lines})
+    rows = as_one_table({"events": whole.frame("events")}, whole.event_types(Settings()))
+    _, [fold, *_] = split(rows, whole.times, Plan(split="k-fold", folds=2), Plan(), 0, repeats)
+    assert (0 < fold.test.count() < 30) == repeats
+
+
+def test_guests_alone_leave_nothing_to_measure(spark, shop, tmp_path, capsys):
+    shop.lines.assign(user_id=None)[:2000].to_csv(tmp_path / "e.csv", index=False)
+    options = [f"--events={tmp_path}/e.csv", f"--output={tmp_path}/out", "--folds=1"]
+    assert main(["evaluate", *options]) == 2
+    assert "nothing to measure" in capsys.readouterr().err
