@@ -18,8 +18,9 @@ LEAST_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class Encoding:
-    """A log has user_id, item_id and seconds, and may have event, weight and session (a hash).
-    Ratings have rating, edge_weight and superseded."""
+    """A log has user_id, item_id and seconds, and may have event, weight, session (a hash) and, for
+    what came after training with no time, arrival. Ratings have rating, edge_weight and
+    superseded."""
 
     types: EventTypes
     scale: Scale | None
@@ -43,13 +44,15 @@ class Encoding:
         user[is_guest] = len(users) + guests.number(pa.array(session[is_guest]))
         kind, rating = column("type", 0, "i1"), column("rating", np.nan, "f4")
         weight, target = self._weigh(kind, column("weight", np.nan, "f8"), rating)
-        seconds = column("seconds", -np.inf, "f8")
-        undated = (seconds < self.clock.oldest) | (seconds >= self.clock.last + 1)
+        seconds, too_late = column("seconds", -np.inf, "f8"), self.clock.last + 1
+        undated = (seconds < self.clock.oldest) | (seconds >= too_late)
         seconds[undated] = -np.inf
         weight[undated & column("is_click", False, "?")] = 0  # it only stays off its user's list
+        arrival, own_weight = column("arrival", 0, "i8"), weight * np.isnan(rating)
+        if self.clock.span:  # what has only just come, or undoes a purchase, follows all the rest
+            seconds[undated & ((arrival > 0) | (own_weight < 0))] = np.nextafter(too_late, 0)
 
-        ties = kind, session, weight * np.isnan(rating)
-        order = lexical_order(user, seconds, weight < 0, item, *ties)
+        order = lexical_order(user, seconds, arrival, weight < 0, item, kind, session, own_weight)
         superseded, count = column("superseded", False, "?")[order], len(users) + guests.unknown
         rated = "ratings" in logs
         events = Interactions(
@@ -74,8 +77,7 @@ class Encoding:
         return events.only(~superseded | (np.arange(len(order)) < standing))
 
     def _with_types(self, log: str, rows: pa.Table) -> pa.Table:
-        names, usual = self.types.names, TYPE_OF_LOG[log]
-        known = Ids(pa.array(names))
+        known, usual = Ids(pa.array(self.types.known)), TYPE_OF_LOG[log]
         if "event" in rows.column_names:
             codes = known.number(pc.fill_null(rows["event"], usual))
         else:
@@ -89,12 +91,13 @@ class Encoding:
         """A thousand plays count for twice the usual number, and no more."""
         types, weight = self.types, np.ones(len(kind), np.float32)
         has = ~np.isnan(given)
-        size = np.abs(given[has]) / np.array([*types.usual_weights, 1])[kind[has]]
+        usual = np.array([*types.usual_weights, 1]).take(kind[has], mode="clip")
+        size = np.abs(given[has]) / usual
         weight[has] = np.maximum(2 * size / (size + 1), LEAST_WEIGHT)
-        target = np.array([*map(types.is_target, types.names), not types.targets])[kind]
+        target = np.array([*map(types.is_target, types.known), not types.targets])[kind]
         if self.scale and (rated := ~np.isnan(rating)).any():
             weight[rated] = self.scale.interest(rating[rated])
             target &= ~rated | (rating >= self.scale.liked)
-        negative = np.array([*(name in types.negatives for name in types.names), False])[kind]
+        negative = np.array([*(name in types.negatives for name in types.known), False])[kind]
         negative |= given < 0
         return np.where(negative, -weight, weight), target & ~negative

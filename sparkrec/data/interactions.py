@@ -26,7 +26,7 @@ class Interactions:
     has_reversals: bool  # whether any event may be void, or undo an earlier one
     item: np.ndarray
     ago: np.ndarray  # float32 seconds before the end of the log; infinite where unknown
-    type: np.ndarray  # a place in `EventTypes.names`
+    type: np.ndarray  # a place in `EventTypes.known`
     weight: np.ndarray  # 1 for a usual event, and at most 2; negative if it pushes the item away
     target: np.ndarray  # whether it is what lists should lead to
     rating: np.ndarray | None = None  # NaN for other events

@@ -64,6 +64,11 @@ class EventTypes:
         weights = tuple(counts[name].usual_weight for name in names)
         return EventTypes(tuple(names), weights, targets or None, settings.negative)
 
+    @property
+    def known(self) -> list[str]:
+        """With those that the settings name, though training met none of them."""
+        return list(dict.fromkeys([*self.names, *(self.targets or ()), *self.negatives]))
+
     def is_target(self, name: str) -> bool:
         return name in self.targets if self.targets else name not in self.negatives
 

@@ -76,7 +76,7 @@ def draft_spec(history: History, settings: Settings) -> ModelSpec:
 
 def block_tables(history: History, layout: Layout, trust_by: str) -> dict[str, DataFrame]:
     """As `build_dataset` takes them. GraphFrames weighs the edges of ratings and trust."""
-    tables = {name: _log(name, log.frame, history, layout) for name, log in history.logs.items()}
+    tables = {name: _log(name, log.frame, layout) for name, log in history.logs.items()}
     if trust_by != "none" and history.facts("trust").get("rows"):
         home = layout.block_of(F.xxhash64("trustee_id")).alias("trustee_block")
         tables["trust"] = weigh_trust(history.tables["trust"].frame, trust_by).select(
@@ -97,11 +97,10 @@ def described_items(history: History, with_content: bool) -> pa.Table:
     return items.select("item_id", title.cast("string").alias("title"), published).toArrow()
 
 
-def _log(name: str, rows: DataFrame, history: History, layout: Layout) -> DataFrame:
+def _log(name: str, rows: DataFrame, layout: Layout) -> DataFrame:
     columns = {"seconds": F.unix_micros("timestamp") / 1e6}
-    if RECEIVED in rows.columns and name in history.timed_logs:  # what has no time came just now
-        just_now = F.when(F.isnotnull(RECEIVED), history.clock.end)
-        columns["seconds"] = F.coalesce(columns["seconds"], just_now)
+    if RECEIVED in rows.columns:
+        columns["arrival"] = F.when(F.isnull("timestamp"), F.unix_micros(RECEIVED))
     if "session_id" in rows.columns:
         columns["session"] = F.when(F.isnotnull("session_id"), F.xxhash64("session_id"))
         columns["block"] = layout.block_of(visitor(rows))

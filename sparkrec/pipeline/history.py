@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from sparkrec.data.adjacency import load_graphframes
 from sparkrec.data.holdout import Clock
 from sparkrec.inputs.cleaning import Clean, clean
-from sparkrec.inputs.event_types import TYPE_OF_LOG, EventTypes, TypeCount
+from sparkrec.inputs.event_types import TYPE_OF_LOG, UNTYPED, EventTypes, TypeCount, is_purchase
 from sparkrec.inputs.forgetting import Forgetting, read_ids
 from sparkrec.inputs.forgotten import Forgotten
 from sparkrec.inputs.found import Input, from_frame
@@ -67,7 +67,6 @@ class History:
             ids = read_ids(inputs.pop("forget")[0], types)
             selection = replace(selection, forgetting=Forgetting.of(Forgotten().adding(ids)))
         if earlier:
-            earlier._check_typed(inputs.get("events", []))
             arrivals = earlier.received
             received = received or max([time.time(), *(at + 1e-3 for at in arrivals.values())])
             inputs = {
@@ -76,7 +75,10 @@ class History:
                 if kinds[name].accumulates or arrivals.get(name, 0) <= received
             }
         tables = _cleaned(kept, inputs, (), types, settings, stages, selection, received)
-        return History(tables, selection)
+        history = History(tables, selection)
+        if earlier and "events" in inputs:
+            earlier._check_types(history, inputs["events"], settings)
+        return history
 
     def cleaned_again(
         self, changed: Collection[str], settings: Settings, stages: Stages
@@ -213,14 +215,23 @@ class History:
             listing = ", ".join(f"--{name}" for name in takes)
             raise InputError(f"This {self.kind} model takes no --{min(foreign)}, only {listing}.")
 
-    def _check_typed(self, deliveries: Sequence[Input]) -> None:
-        """Purchases that came with no type would be taken for views."""
-        for found in deliveries:
-            if len(self.type_counts("events")) > 1 and "event" not in found.frame.columns:
+    def _check_types(self, later: "History", given: Sequence[Input], settings: Settings) -> None:
+        """A trained model must not take purchases for views, nor views for purchases."""
+        types, chosen = self.event_types(settings), settings.events.target
+        typed = set(self.type_counts("events")) - {UNTYPED, *types.negatives}
+        for found in given:
+            if typed and UNTYPED not in chosen and "event" not in found.frame.columns:
                 raise InputError(
-                    f"{found.source} has no column for event, though the saved events have several "
-                    "types.\nName it with --set events.columns.event=NAME"
+                    f"{found.source} has no column for event, though the saved events have types."
+                    "\nName it with --set events.columns.event=NAME"
                 )
+        new = set(later.type_counts("events")) - set(types.known)
+        if doubts := sorted(n for n in new if not chosen and (is_purchase(n) or not types.targets)):
+            raise InputError(
+                f"The events have types that the model never met: {', '.join(doubts)}.\n"
+                "They change what lists should lead to, so train again with them."
+            )
+        later.event_types(settings)  # refuses a near miss of a type that the settings name
 
 
 def check_trainable(names: Collection[str]) -> None:

@@ -110,3 +110,8 @@ def test_weights_of_any_skew_keep_their_order_and_stay_bounded(weights):
 def test_packed_keys_sort_as_tuples_do(rows):
     keys = [np.array([row[place] for row in rows]) for place in range(5)]
     assert [rows[place] for place in lexical_order(*keys)] == sorted(rows)
+
+
+def test_a_return_with_no_time_undoes_a_dated_purchase():
+    data, events = encoded([(1, 1, 5, "buy"), (1, 1, None, "return"), (1, 2, 9, "buy")])
+    assert pairs(data, events.barred(repeats=True)) == {(1, 1)}

@@ -114,6 +114,41 @@ def test_with_purchases_as_the_target_viewed_items_are_listed_and_bought_ones_ar
         loaded.update(spark.createDataFrame(lists[KEY]))
 
 
+@pytest.mark.parametrize("columns", [KEY, [*KEY, "date"]], ids=["untimed", "timed"])
+def test_deliveries_with_no_time_count_in_the_order_they_came(spark, shop, columns):
+    """Training met no return, and no type at all."""
+    bought = shop.purchases[:1500]
+    pair = bought[KEY].value_counts().index[0]
+    model = Recommender({"lists.repeats": True, "events.negative": "return"}).fit(
+        spark.createDataFrame(bought[columns])
+    )
+
+    def is_listed(model):
+        return pair in table(model.recommend()).set_index(KEY).index
+
+    assert is_listed(model)
+    returned = model.update(spark.createDataFrame([(*pair, "return")], [*KEY, "event"]))
+    assert not is_listed(returned)
+    assert is_listed(returned.update(spark.createDataFrame([pair] * 5, KEY)))
+    with pytest.raises(InputError, match="never met: view"):
+        model.update(spark.createDataFrame([(*pair, "view")], [*KEY, "event"]))
+
+
+def test_a_delivery_may_not_change_what_is_a_purchase(spark):
+    estimator, typed = Recommender(), [*KEY, "event"]
+    saved = estimator.clean({"events": spark.createDataFrame([(1, 1, "purchase")], typed)})
+
+    def deliver(row, columns):
+        rows = {"events": spark.createDataFrame([row], columns)}
+        return saved.clean(rows, estimator.settings, estimator.stages, saved)
+
+    assert deliver((1, 2, "view"), typed).facts("events")["rows"] == 2
+    with pytest.raises(InputError, match="has no column for event"):
+        deliver((1, 2), KEY)
+    with pytest.raises(InputError, match="never met: order"):
+        deliver((1, 2, "order"), typed)
+
+
 def test_every_input_at_once_gives_lists_and_ratings(spark, sample, shop):
     """The shop's customers are the viewers, and the lists are to lead to what they buy."""
 
