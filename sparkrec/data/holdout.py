@@ -84,5 +84,4 @@ class Holdout:
             shown_at = (~self.hidden(events, item_hashes)).astype(int)
         most = np.zeros(len(events), int)
         np.maximum.at(most, events.user, shown_at)
-        ahead = events.target & (shown_at < most[events.user])
-        return np.bincount(events.user[ahead], minlength=len(events)) > 0
+        return events.users_with(events.target & (shown_at < most[events.user]))

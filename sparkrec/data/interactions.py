@@ -98,6 +98,10 @@ class Interactions:
         previous[order] = np.where(opens, -1, np.roll(order, 1))
         return previous
 
+    def users_with(self, among: np.ndarray) -> np.ndarray:
+        """bool[users]: who has any of these events."""
+        return np.bincount(self.user[among], minlength=len(self)) > 0
+
     def pair_hashes(self, rows: np.ndarray, item_hashes: np.ndarray) -> np.ndarray:
         """For users and their items' hashes. They do not depend on the blocks."""
         return scramble(scramble(self.hashes, 1)[rows] ^ item_hashes, 2)

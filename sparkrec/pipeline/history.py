@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from sparkrec.data.adjacency import load_graphframes
 from sparkrec.data.holdout import Clock
 from sparkrec.inputs.cleaning import Clean, clean
-from sparkrec.inputs.event_types import TYPE_OF_LOG, UNTYPED, EventTypes, TypeCount, is_purchase
+from sparkrec.inputs.event_types import TYPE_OF_LOG, UNTYPED, EventTypes, TypeCount
 from sparkrec.inputs.forgetting import Forgetting, read_ids
 from sparkrec.inputs.forgotten import Forgotten
 from sparkrec.inputs.found import Input, from_frame
@@ -225,12 +225,8 @@ class History:
                     f"{found.source} has no column for event, though the saved events have types."
                     "\nName it with --set events.columns.event=NAME"
                 )
-        new = set(later.type_counts("events")) - set(types.known)
-        if doubts := sorted(n for n in new if not chosen and (is_purchase(n) or not types.targets)):
-            raise InputError(
-                f"The events have types that the model never met: {', '.join(doubts)}.\n"
-                "They change what lists should lead to, so train again with them."
-            )
+        if not chosen:
+            types.check_default_target(later.type_counts("events"))
         later.event_types(settings)  # refuses a near miss of a type that the settings name
 
 

@@ -81,23 +81,22 @@ def train(
     """Every network that the data calls for. A `saved` model needs only a ranker."""
     spec, spark, training = prepared.spec, prepared.history.spark, settings.training
     context = Context(spec, settings, prepared.history.clock, threads_per_task(spark, 1))
-    stage = partial(train_stage, stages, prepared.stored[0], settings.seed, training)
+    stage = partial(train_stage, stages, prepared.stored[0], settings.seed)
 
     def ranker() -> Stored:
         # The settings of training are for the Skip-gram that its examples need, if they need one.
         own = training if spec.skipgram and not saved else TrainingSettings(device=training.device)
         needs = parts.EARLIER_WINDOWS, parts.BEFORE_HOLDOUT, parts.ACTIVE_USERS, parts.CATALOGUE
-        where = stages, prepared.stored[0], settings.seed, own, "train ranker"
-        return train_stage(*where, lambda task: fit.train_ranker(task, context), needs)
+        return stage(own, "train ranker", lambda task: fit.train_ranker(task, context), needs)
 
     def ratings() -> Stored:
         model, needs = settings.light_ngsr, (parts.RATING_EXAMPLES, parts.WHOLE_GRAPH)
-        more = model.mode == "end_to_end", model.dimensions
-        return stage("train ratings", lambda task: fit.train_ratings(task, context), needs, *more)
+        more = needs, model.mode == "end_to_end", model.dimensions
+        return stage(training, "train ratings", lambda t: fit.train_ratings(t, context), *more)
 
     def skipgram() -> Stored:
         needs = parts.WINDOWS, parts.COUNTS
-        return stage("train vectors", lambda task: fit.train_skipgram(task, context), needs)
+        return stage(training, "train vectors", lambda t: fit.train_skipgram(t, context), needs)
 
     steps = {"ranker": ranker}
     steps |= {"ratings": ratings} if spec.ratings and not saved else {}

@@ -18,6 +18,7 @@ from sparkrec.kernels.sparse import best_entries, row_batches
 from sparkrec.pipeline import parts
 from sparkrec.pipeline.ratings import rating_predictor
 from sparkrec.pipeline.settings import Context
+from sparkrec.pipeline.state import ROWS_AT_A_TIME
 from sparkrec.ranking.candidates import Sources
 from sparkrec.ranking.eligible import EligibleItems, pool_size
 from sparkrec.ranking.model_order import ByCosine, ByRating
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
     from sparkrec.pipeline.saved import Learned
     from sparkrec.ranking.rules import RuleResults
 
-PAIRS_AT_A_TIME, ROWS_AT_A_TIME = 1 << 15, 1 << 13
+PAIRS_AT_A_TIME = 1 << 15
 SIMILAR_ITEMS, SIMILAR_POOL = 10, 8192
 PAIR = ["user_id", "item_id"]
 Batches = Iterator[pa.RecordBatch]

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
-from sparkrec.data.interactions import Interactions
 from sparkrec.data.snapshot import Snapshot
 from sparkrec.kernels.ids import scramble, uniform
 from sparkrec.kernels.sparse import look_up, row_batches
@@ -72,17 +71,13 @@ class RankerExamples:
         holdout, events = self.spec.holdout, self.users.events
         hidden = holdout.hidden(events, self.item_hashes, cut)
         due = holdout.due(events, hidden, cut)
-        rows = np.intersect1d(_users_with(events, due), _users_with(events, ~hidden))
+        rows = np.flatnonzero(events.users_with(due) & events.users_with(~hidden))
         shown = Users(events.only(~hidden), self.users.rows).take(rows)
         wanted = events.matrix(due)[rows] > shown.events.barred(holdout.repeats)
         useful = np.flatnonzero(np.diff(wanted.indptr))
         draws = scramble(shown.events.hashes[useful], cut)
         useful = np.sort(useful[np.argsort(draws)[: MOST_EXAMPLES // len(holdout.cuts)]])
         return shown.take(useful), wanted[useful]
-
-
-def _users_with(events: Interactions, among: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.bincount(events.user[among]))
 
 
 def _records(sources: Sources, batch: Batch, wanted: csr_array) -> Records:

@@ -30,8 +30,7 @@ class PredictedRating(Source):
         """Less the user's own bias, which says nothing of any item."""
 
         def of_raters(own: list[np.ndarray], events: Interactions) -> np.ndarray:
-            has_rated = np.bincount(events.user[events.is_rating], minlength=len(events)) > 0
-            return own[0][:, USER_BIAS + 1 :] * has_rated[:, None]
+            return own[0][:, USER_BIAS + 1 :] * events.users_with(events.is_rating)[:, None]
 
         items = np.ascontiguousarray(factors.items[0][:, USER_BIAS + 1 :])
         return State({"vectors": items}, {"vectors": factors.users.map(of_raters, data.events)})
