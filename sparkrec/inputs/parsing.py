@@ -1,6 +1,6 @@
 """Gives an input's columns their types, and each unusable row its cause."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -77,7 +77,7 @@ def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
                 (~columns["rating"].between(*settings.scale), "rating is outside the scale")
             )
     if kind == EVENTS and "weight" in frame.columns:
-        columns["weight"] = _number(frame, "weight")
+        columns["weight"] = _number(frame, "weight", _as_in_accounts)
         found_faults = _number_faults("weight", columns["weight"])
         faults += [(~_is_empty(frame, "weight") & bad, text) for bad, text in found_faults]
     if kind == EVENTS and "event" in frame.columns:
@@ -148,17 +148,26 @@ def _id_faults(
 
 
 def _number_faults(name: str, number: Column) -> list[tuple[Column, str]]:
-    thousands = F.col(name).cast("string").rlike(r"^-?[1-9]\d{0,2},\d{3}$")
+    thousands = F.col(name).cast("string").rlike(r"^\s*[-\u2212(]?[1-9]\d{0,2},\d{3}[-)]?\s*$")
     return [
         (number.isNull(), f"{name} is not a finite number"),
         (thousands, f"{name}'s comma could mark decimals or thousands (use a point, or none)"),
     ]
 
 
-def _number(frame: DataFrame, name: str) -> Column:
-    is_text = isinstance(frame.schema[name].dataType, StringType)
-    number = (F.translate(name, ",", ".") if is_text else F.col(name)).try_cast("double")
+def _number(frame: DataFrame, name: str, respell: Callable[[Column], Column] = F.trim) -> Column:
+    number = F.col(name).try_cast("double")
+    if isinstance(frame.schema[name].dataType, StringType):
+        number = F.coalesce(number, F.translate(respell(F.col(name)), ",", ".").try_cast("double"))
     return F.when(F.abs(number) < 1e30, number)  # NaN compares as larger than anything
+
+
+def _as_in_accounts(text: Column) -> Column:
+    """A return may be (1) or 1-, and thousands may be grouped, as in 1,500.5 or 1 500."""
+    text = F.trim(F.translate(text, "\u2212\u00a0\u202f", "-  "))
+    text = F.regexp_replace(text, r"^\((.+)\)$|^(.+)-$", "-$1$2")
+    grouping = r"(?<=\d)(?: (?=\d{3}\b)|([.,])(?=\d{3}(?:\1\d{3})*(?!\1)[.,]\d+$))"
+    return F.regexp_replace(text, grouping, "")
 
 
 def _is_empty(frame: DataFrame, name: str) -> Column:

@@ -117,6 +117,15 @@ def test_a_bad_or_ambiguous_file_names_its_cause(load, content, message):
         load(content)
 
 
+def test_a_quantity_is_read_as_accounts_write_it(load):
+    spellings = {"(2)": -2, "3-": -3, "\u22124": -4, "(1,500.5)": -1500.5, "1.500,5": 1500.5}
+    spellings |= {"1 500": 1500, "2\u00a0000,25": 2000.25, "1,234,567.5": 1234567.5, "1e-3": 0.001}
+    lines = "".join(f"u;{n};{text}\n" for n, text in enumerate([*spellings, "(1,500)", "(-1)"]))
+    cleaned = load("user_id;item_id;weight\n" + lines, "events", max_rejected_share=0.5)
+    weights = [row.weight for row in cleaned.frame.orderBy("item_id").collect()]
+    assert weights == list(spellings.values())
+
+
 def test_a_gzip_file_that_is_cut_short_is_refused(load):
     whole = gzip.compress((CLEAN + "".join(f"{n},{n * n},3\n" for n in range(50_000))).encode())
     with pytest.raises(InputError, match="damaged or cut short"):
