@@ -19,7 +19,7 @@ LEAST_WEIGHT = 0.1
 @dataclass(frozen=True)
 class Encoding:
     """A log has user_id, item_id and seconds, and may have event, weight, session (a hash) and, for
-    what came after training with no time, arrival. Ratings have rating, edge_weight and
+    what came after training, arrival. Ratings have rating, edge_weight and
     superseded."""
 
     types: EventTypes
@@ -45,14 +45,18 @@ class Encoding:
         kind, rating = column("type", 0, "i1"), column("rating", np.nan, "f4")
         weight, target = self._weigh(kind, column("weight", np.nan, "f8"), rating)
         seconds, too_late = column("seconds", -np.inf, "f8"), self.clock.last + 1
-        undated = (seconds < self.clock.oldest) | (seconds >= too_late)
-        seconds[undated] = -np.inf
-        weight[undated & column("is_click", False, "?")] = 0  # it only stays off its user's list
+        undated = np.isinf(seconds)
+        seconds[seconds >= too_late] = -np.inf
+        weight[(seconds < self.clock.oldest) & column("is_click", False, "?")] = 0  # it only bars
         arrival, own_weight = column("arrival", 0, "i8"), weight * np.isnan(rating)
-        if self.clock.span:  # what has only just come, or undoes a purchase, follows all the rest
-            seconds[undated & ((arrival > 0) | (own_weight < 0))] = np.nextafter(too_late, 0)
+        # With no time, what came after training or undoes a purchase follows all that was there.
+        follows = (undated & (arrival > 0)) | (np.isinf(seconds) & (own_weight < 0))
+        if follows.any() and self.clock.span:
+            seconds[follows] = _times_of_arrival(user, seconds, arrival, too_late)[follows]
+        turn = (arrival + 1) * follows if self.clock.span else arrival
 
-        order = lexical_order(user, seconds, arrival, weight < 0, item, kind, session, own_weight)
+        order = lexical_order(user, seconds, turn, weight < 0, item, kind, session, own_weight)
+        seconds[seconds < self.clock.oldest] = -np.inf
         superseded, count = column("superseded", False, "?")[order], len(users) + guests.unknown
         rated = "ratings" in logs
         events = Interactions(
@@ -101,3 +105,16 @@ class Encoding:
         negative = np.array([*(name in types.negatives for name in types.known), False])[kind]
         negative |= given < 0
         return np.where(negative, -weight, weight), target & ~negative
+
+
+def _times_of_arrival(
+    user: np.ndarray, seconds: np.ndarray, arrival: np.ndarray, now: float
+) -> np.ndarray:
+    """For each row, its user's newest time when it arrived; `now`, if nothing newer came since."""
+    order = lexical_order(user, arrival, -seconds)
+    times, ranks = np.unique(seconds[order], return_inverse=True)
+    floor = user[order].astype(np.int64) * len(times)  # starts the running maximum anew
+    by_then, newest = np.empty_like(seconds), np.full(user.max() + 1, -np.inf)
+    by_then[order] = times[np.maximum.accumulate(floor + ranks) - floor]
+    np.maximum.at(newest, user, seconds)
+    return np.where(by_then < newest[user], by_then, now)

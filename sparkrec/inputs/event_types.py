@@ -1,7 +1,7 @@
 """The types of event in the inputs: which of them lists lead to, and which push an item away."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -72,9 +72,9 @@ class EventTypes:
     def is_target(self, name: str) -> bool:
         return name in self.targets if self.targets else name not in self.negatives
 
-    def check_default_target(self, names: Iterable[str]) -> None:
+    def check_default_target(self, counts: Mapping[str, TypeCount]) -> None:
         """Refuse new types that would have changed the choice, had they been there to see."""
-        new = set(names) - set(self.known)
+        new = {name for name, count in counts.items() if count.positive} - set(self.known)
         if doubts := sorted(name for name in new if is_purchase(name) or not self.targets):
             raise InputError(
                 f"The events have types that the model never met: {', '.join(doubts)}.\n"

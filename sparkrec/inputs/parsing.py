@@ -71,14 +71,14 @@ def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
         ]
     if kind == RATINGS and isinstance(settings, RatingsInput):
         columns["rating"] = _number(frame, "rating")
-        faults += _number_faults("rating", columns["rating"])
+        faults += _number_faults(frame, "rating")
         if settings.scale:
             faults.append(
                 (~columns["rating"].between(*settings.scale), "rating is outside the scale")
             )
     if kind == EVENTS and "weight" in frame.columns:
         columns["weight"] = _number(frame, "weight", _as_in_accounts)
-        found_faults = _number_faults("weight", columns["weight"])
+        found_faults = _number_faults(frame, "weight", _as_in_accounts)
         faults += [(~_is_empty(frame, "weight") & bad, text) for bad, text in found_faults]
     if kind == EVENTS and "event" in frame.columns:
         columns["event"] = F.when(
@@ -147,10 +147,13 @@ def _id_faults(
     return faults
 
 
-def _number_faults(name: str, number: Column) -> list[tuple[Column, str]]:
-    thousands = F.col(name).cast("string").rlike(r"^\s*[-\u2212(]?[1-9]\d{0,2},\d{3}[-)]?\s*$")
+def _number_faults(
+    frame: DataFrame, name: str, respell: Callable[[Column], Column] = F.trim
+) -> list[tuple[Column, str]]:
+    text = F.col(name).cast("string")
+    thousands = text.contains(",") & respell(text).rlike(r"^[-+]?[1-9]\d{0,2},\d{3}$")
     return [
-        (number.isNull(), f"{name} is not a finite number"),
+        (_number(frame, name, respell).isNull(), f"{name} is not a finite number"),
         (thousands, f"{name}'s comma could mark decimals or thousands (use a point, or none)"),
     ]
 
@@ -165,9 +168,12 @@ def _number(frame: DataFrame, name: str, respell: Callable[[Column], Column] = F
 def _as_in_accounts(text: Column) -> Column:
     """A return may be (1) or 1-, and thousands may be grouped, as in 1,500.5 or 1 500."""
     text = F.trim(F.translate(text, "\u2212\u00a0\u202f", "-  "))
-    text = F.regexp_replace(text, r"^\((.+)\)$|^(.+)-$", "-$1$2")
-    grouping = r"(?<=\d)(?: (?=\d{3}\b)|([.,])(?=\d{3}(?:\1\d{3})*(?!\1)[.,]\d+$))"
-    return F.regexp_replace(text, grouping, "")
+    text = F.regexp_replace(text, r"^\( *(.+?) *\)$|^(.+?) *-$", "-$1$2")
+    grouped = text.rlike(r"^[-+]?\d{1,3}([., ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?$")
+    mark = F.regexp_extract(text, "[., ]", 0)
+    return F.when(grouped & ~text.rlike(r"^[-+]?\d+[.,]\d+$"), F.replace(text, mark)).otherwise(
+        text
+    )
 
 
 def _is_empty(frame: DataFrame, name: str) -> Column:

@@ -100,7 +100,7 @@ def described_items(history: History, with_content: bool) -> pa.Table:
 def _log(name: str, rows: DataFrame, layout: Layout) -> DataFrame:
     columns = {"seconds": F.unix_micros("timestamp") / 1e6}
     if RECEIVED in rows.columns:
-        columns["arrival"] = F.when(F.isnull("timestamp"), F.unix_micros(RECEIVED))
+        columns["arrival"] = F.unix_micros(RECEIVED)
     if "session_id" in rows.columns:
         columns["session"] = F.when(F.isnotnull("session_id"), F.xxhash64("session_id"))
         columns["block"] = layout.block_of(visitor(rows))

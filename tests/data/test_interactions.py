@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparkrec.data.holdout import Holdout
+from sparkrec.data.holdout import Clock, Holdout
 from sparkrec.data.interactions import Interactions
 from sparkrec.kernels.ids import lexical_order
 from tests.local import KEY, Local
@@ -115,3 +115,25 @@ def test_packed_keys_sort_as_tuples_do(rows):
 def test_a_return_with_no_time_undoes_a_dated_purchase():
     data, events = encoded([(1, 1, 5, "buy"), (1, 1, None, "return"), (1, 2, 9, "buy")])
     assert pairs(data, events.barred(repeats=True)) == {(1, 1)}
+
+
+@pytest.mark.parametrize(
+    ("events", "is_barred"),
+    [
+        ([(55, 1, 0), (None, -1, 1)], True),
+        ([(55, 1, 0), (None, -1, 1), (62, 1, 2)], False),
+        ([(55, 1, 0), (None, -1, 0), (62, 1, 1)], False),
+        ([(None, 1, 1), (62, -1, 2)], True),
+        ([(None, -1, 1), (62, 1, 1)], True),
+        ([(60, 1, 0), (None, -1, 1), (55, 1, 2)], True),
+        ([(1, 1, 0), (2, -1, 0), (55, 1, 0)], False),
+        ([(1, 1, 0), (2, -1, 0), (3, 1, 0)], False),
+    ],
+)
+def test_an_event_with_no_time_follows_only_what_had_arrived_by_then(events, is_barred):
+    """The steady stream begins at 50."""
+    rows = pd.DataFrame(events, columns=["seconds", "weight", "arrival"])
+    others = pd.DataFrame({"user_id": [0, 2], "seconds": [70, 50], "weight": 1, "arrival": [0, 3]})
+    rows = pd.concat([rows.astype(float).assign(user_id=1), others]).assign(item_id=1)
+    (own,) = Local(events=rows, clock=Clock(50, 71, 70, 70)).dataset().events.collect()
+    assert own.barred(repeats=True).nnz == is_barred

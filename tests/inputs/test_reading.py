@@ -119,8 +119,9 @@ def test_a_bad_or_ambiguous_file_names_its_cause(load, content, message):
 
 def test_a_quantity_is_read_as_accounts_write_it(load):
     spellings = {"(2)": -2, "3-": -3, "\u22124": -4, "(1,500.5)": -1500.5, "1.500,5": 1500.5}
-    spellings |= {"1 500": 1500, "2\u00a0000,25": 2000.25, "1,234,567.5": 1234567.5, "1e-3": 0.001}
-    lines = "".join(f"u;{n};{text}\n" for n, text in enumerate([*spellings, "(1,500)", "(-1)"]))
+    spellings |= {"1 500": 1500, "2\u00a0000,25": 2000.25, "1.500.000": 1.5e6, "1e-3": 0.001}
+    unclear = ["(1,500)", "1,500 -", "+1,500", "(-1)"]
+    lines = "".join(f"u;{n};{text}\n" for n, text in enumerate([*spellings, *unclear]))
     cleaned = load("user_id;item_id;weight\n" + lines, "events", max_rejected_share=0.5)
     weights = [row.weight for row in cleaned.frame.orderBy("item_id").collect()]
     assert weights == list(spellings.values())

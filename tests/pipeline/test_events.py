@@ -130,6 +130,11 @@ def test_deliveries_with_no_time_count_in_the_order_they_came(spark, shop, colum
     returned = model.update(spark.createDataFrame([(*pair, "return")], [*KEY, "event"]))
     assert not is_listed(returned)
     assert is_listed(returned.update(spark.createDataFrame([pair] * 5, KEY)))
+    if columns != KEY:
+        tomorrow = [(*pair, str(pd.Timestamp(bought.date.max()) + pd.Timedelta(days=1)))]
+        assert is_listed(returned.update(spark.createDataFrame(tomorrow, columns)))
+    refund = spark.createDataFrame([(*pair, "refund", -1)], [*KEY, "event", "weight"])
+    assert not is_listed(model.update(refund))
     with pytest.raises(InputError, match="never met: view"):
         model.update(spark.createDataFrame([(*pair, "view")], [*KEY, "event"]))
 
