@@ -63,7 +63,7 @@ def kernels() -> dict[str, Callable[[Trainer], Any]]:
     head, whole = prepared("precomputed"), prepared("end_to_end")
     for_head, ratings = (shard(each.of(parts.RATING_EXAMPLES)) for each in (head, whole))
     spec = ModelSpec.model_validate(head.of(SUMMARY)[0])
-    examples = Shard.of(ranker_examples(head, Context(spec, Settings(), NO_TIMES)).make()[0])
+    examples = ranker_examples(head, Context(spec, Settings(), NO_TIMES)).make().records
     fields = [("items", "i4", 19), ("sessions", "i1", 19), ("read", "i4", 32), ("validation", "?")]
     windows = np.zeros(CLICKS // 16, fields)
     windows["items"] = popular_items(len(windows), 19)
@@ -79,7 +79,7 @@ def kernels() -> dict[str, Callable[[Trainer], Any]]:
         "end_to_end, one epoch": lambda t: end_to_end.fit_end_to_end(
             ratings, t, of_whole, graph, Settings().light_ngsr
         ),
-        "ranker, one epoch": lambda t: fit_ranker(examples, t, config),
+        "ranker, one epoch": lambda t: fit_ranker(examples, np.arange(len(examples)), t, config),
         "Skip-gram, one epoch": lambda t: fit_skipgram(
             Shard.of(windows), t, views, DLRASNSettings(), {}
         ),

@@ -31,7 +31,10 @@ KEY = ["user_id", "item_id"]
 class Local:
     """Logs are given by name, with `seconds` for their times. `trust` is pairs of users."""
 
-    def __init__(self, settings=(), trust=(), blocks=1, holdout=None, clock=None, **logs):
+    def __init__(
+        self, settings=(), trust=(), blocks=1, holdout=None, clock=None, items=None, **logs
+    ):
+        self.items = items
         self.settings, self.count = Settings().updated(dict(settings)), blocks
         self.logs = {name: rows.assign(seconds=rows.get("seconds")) for name, rows in logs.items()}
         self.trust = pd.DataFrame(list(trust), columns=["user_id", "trustee_id"], dtype=int)
@@ -57,6 +60,8 @@ class Local:
             timed=bool(timed),
             published=False,
             dimensions=self.settings.light_ngsr.taste_dimensions,
+            layers=self.settings.light_ngsr.layers,
+            content=() if items is None else tuple(items.columns.drop("item_id")),
             skipgram=self.settings.dlrasn if set(timed) - {"ratings"} else None,
         )
 
@@ -94,10 +99,15 @@ class Local:
 
     def prepare(self):
         """The context with its completed spec, the first block's parts and all the examples."""
-        nothing = pa.table({"item_id": pa.array(next(iter(self.logs.values())).item_id[:1])})
+        items = pa.table({"item_id": pa.array(next(iter(self.logs.values())).item_id[:1])})
+        if self.items is not None:
+            cells = self.items.drop(columns="item_id").fillna("").astype(str).values.tolist()
+            items = pa.table(
+                {"item_id": pa.array(self.items.item_id, items[0].type), "content": cells}
+            )
         made = Parts()
         context = Context(self.draft, self.settings, self.clock)
-        for name, value in prepare(self.tables(), context, nothing, is_new=True):
+        for name, value in prepare(self.tables(), context, items, is_new=True):
             each = value.collect() if isinstance(value, Blocks) else [value]
             is_dealt = isinstance(each[0], Separate)
             made[name] = (

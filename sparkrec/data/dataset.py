@@ -23,6 +23,7 @@ class Dataset:
     events: Blocks[Interactions]
     trust: TrustGraph
     user_count: int
+    end: float  # of the log, in Unix seconds
     counts: np.ndarray  # float32[items]: the users and guests who have shown interest in each
 
     def without(self, hidden: Callable[[Interactions], np.ndarray]) -> "Dataset":
@@ -50,7 +51,8 @@ def build_dataset(tables: Blocks[Tables], new_items: list[pa.Array], encoding: E
     trust = tables.map(link, users, events, wanted, asked)
     (sizes,) = users.sum(lambda ids, own: [np.array([ids.unknown, own.strengths.nnz])], trust)
     graph, hashes = TrustGraph(trust, int(sizes[1])), items.hashes(encoding.seed)
-    return Dataset(items, hashes, users, events, graph, int(sizes[0]), _count_users(events))
+    counts = _count_users(events)
+    return Dataset(items, hashes, users, events, graph, int(sizes[0]), encoding.clock.end, counts)
 
 
 def _logs(inputs: Tables) -> Tables:

@@ -147,6 +147,14 @@ class Interactions:
         return self.latest(6, 0.5)
 
     @cached_property
+    def last(self) -> csr_array:
+        return self.latest(1, 1)
+
+    @cached_property
+    def lately(self) -> csr_array:
+        return self.latest(20, 0.7)
+
+    @cached_property
     def broad(self) -> csr_array:
         """The kind of thing that they have been after."""
         return self.latest(20, 0.9)

@@ -7,80 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from sparkrec.blocks.interface import Blocks
+from sparkrec.data.catalogue import Catalogue, Content
 from sparkrec.data.holdout import Holdout
 from sparkrec.data.interactions import Interactions
-from sparkrec.inputs.timeline import DAY
-from sparkrec.kernels.ids import uniform
+from sparkrec.data.votes import Votes
 
-MOST_EVENTS = 2_500_000
 HALF_LIVES = (96, 24, 8, 2)  # in parts of a horizon
-
-
-@dataclass(frozen=True)
-class Catalogue:
-    """What --items says."""
-
-    published: np.ndarray  # float32[items]: seconds before as_of; NaN where unknown
-    titles: csr_array  # [items, terms]
-
-
-@dataclass(frozen=True)
-class UserSample:
-    events: Interactions
-    share: float  # of the active users
-
-    @staticmethod
-    def draw(blocks: Blocks[Interactions], within: float) -> "UserSample":
-        """Of the users who were active `within` that many seconds."""
-
-        def active(events: Interactions) -> np.ndarray:
-            rows = np.flatnonzero(events.lengths)
-            return rows[events.ago[events.starts[rows + 1] - 1] < within]
-
-        def members(events: Interactions) -> Interactions:
-            rows = active(events)
-            return events.for_lists().of_users(rows[uniform(events.hashes[rows], 12) < share])
-
-        (total,) = blocks.sum(lambda own: [own.lengths[active(own)].sum(keepdims=True)])
-        share = min(1.0, MOST_EVENTS / max(int(total[0]), 1))
-        return UserSample(Interactions.join(blocks.map(members).collect()), share)
-
-
-@dataclass(frozen=True)
-class Votes:
-    """The sample's events that count towards what is current, newest first. A user has one vote
-    for an item, or where lists may repeat, one a day."""
-
-    sample: UserSample
-    places: np.ndarray
-    ago: np.ndarray
-    debuts: np.ndarray  # how long ago each item's first event was; 0 if it has had none
-
-    @staticmethod
-    def of(sample: UserSample, repeats: bool) -> "Votes":
-        events = sample.events
-        dated = np.isfinite(events.ago) & (events.weight > 0) & (events.liked | ~events.is_rating)
-        places = np.flatnonzero(dated)
-        before = events.previous[places]
-        again = (events.ago[before] - events.ago[places] >= DAY) if repeats else False
-        places = places[(before < 0) | again]
-        places = places[np.argsort(events.ago[places], kind="stable")]
-        debuts = np.zeros(events.item_count, np.float32)
-        np.maximum.at(debuts, events.item[places], events.ago[places])
-        return Votes(sample, places, events.ago[places], debuts)
-
-    def between(self, newest: float, oldest: float) -> np.ndarray:
-        start, stop = np.searchsorted(self.ago, np.array([newest, oldest], np.float32))
-        return self.places[start:stop]
-
-    def newcomers(self, newest: float, oldest: float) -> np.ndarray:
-        """About how many users, sampled or not, first showed interest in each item between then."""
-        events, places = self.sample.events, self.between(newest, oldest)
-        firsts = events.item[places[events.previous[places] < 0]]
-        return np.bincount(firsts, None, events.item_count).astype(np.float32) / self.sample.share
 
 
 @dataclass(frozen=True)
@@ -93,6 +26,7 @@ class Snapshot:
     catalogue: Catalogue | None = None
     votes: Votes | None = None  # None where there are no times
     ago: float = 0
+    content: Content | None = None
 
     @cached_property
     def sample(self) -> Interactions:
@@ -155,6 +89,13 @@ class Snapshot:
             return np.full(len(self.counts), np.nan, np.float32)
         published = self.catalogue.published
         return np.where(published >= self.ago, self.in_horizons(published), np.nan)
+
+    @property
+    def is_known(self) -> np.ndarray:
+        """Any other item would give its later events away by being there at all."""
+        known = (self.counts > 0) | ~np.isnan(self.item_ages)
+        undated = np.isnan(self.catalogue.published) if self.catalogue else True
+        return known | (self.content.is_described & undated) if self.content else known
 
     @cached_property
     def freshness(self) -> np.ndarray:

@@ -38,6 +38,11 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
     return vectors / (lengths_of(vectors)[:, None] + 1e-12)
 
 
+def unit_sparse_rows(matrix: csr_array) -> csr_array:
+    lengths = np.sqrt(matrix.power(2).sum(axis=1)) + np.float32(1e-12)
+    return with_values(matrix, matrix.data / np.repeat(lengths, np.diff(matrix.indptr)))
+
+
 def as_tensor(matrix: csr_array) -> torch.Tensor:
     with warnings.catch_warnings(action="ignore"):  # torch calls its CSR support beta
         starts, columns, values = map(

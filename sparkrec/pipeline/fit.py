@@ -5,14 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from sparkrec.data.snapshot import Snapshot, Votes
+from sparkrec.data.snapshot import Snapshot
+from sparkrec.data.votes import Votes
 from sparkrec.dlrasn.skipgram import fit_skipgram
 from sparkrec.light_ngsr import end_to_end, precomputed
 from sparkrec.pipeline import parts
 from sparkrec.pipeline.ratings import final_vectors
 from sparkrec.pipeline.settings import Context, Settings
 from sparkrec.ranking.examples import RankerExamples
-from sparkrec.ranking.ranker import fit_ranker, ranker_config
+from sparkrec.ranking.learning import learn_order
 from sparkrec.runtime.parts import Parts
 from sparkrec.runtime.threads import using_threads
 from sparkrec.sources import open_sources
@@ -20,7 +21,6 @@ from sparkrec.sources.skipgram import SkipGram
 from sparkrec.training.loop import Task
 from sparkrec.training.process_groups import Alone
 from sparkrec.training.results import Trained
-from sparkrec.training.shards import Shard
 
 
 def train_ratings(task: Task, context: Context) -> Trained:
@@ -63,10 +63,9 @@ def train_ranker(task: Task, context: Context) -> Trained:
         return Trained({}, [])
     examples, alone = ranker_examples(task.given, context), replace(task.trainer, group=Alone())
     with using_threads(context.threads):
-        records, features = examples.make()
-    trained = fit_ranker(Shard.of(records), alone, ranker_config(spec))
+        trained = learn_order(examples.make(), alone, spec)
     more = {"holdout": spec.holdout.kind, "repeat_share": examples.repeat_share()}
-    return replace(trained, metrics=trained.metrics | more, features=features)
+    return replace(trained, metrics=trained.metrics | more)
 
 
 def _skipgram(task: Task, counts: np.ndarray, settings: Settings) -> tuple[np.ndarray, list[float]]:
@@ -83,9 +82,11 @@ def ranker_examples(given: Parts, context: Context) -> RankerExamples:
             sample = replace(sample, events=shown)
         votes = Votes.of(sample, spec.repeats)
 
+    catalogue, content = given.find(parts.CATALOGUE), given.find(parts.CONTENT)
+
     def then(ago: float) -> Snapshot:
         counts = before.counts + (votes.newcomers(ago, holdout.cuts[-1]) if votes else 0)
-        return Snapshot(holdout, end, counts, given.find(parts.CATALOGUE), votes, ago)
+        return Snapshot(holdout, end, counts, catalogue, votes, ago, content)
 
     sources = partial(open_sources, spec, before.tables)
     return RankerExamples(spec, before.users, before.item_hashes, sources, then)

@@ -1,12 +1,14 @@
 """What the driver works out from a history, and hands to the blocks."""
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import ArrayType, BinaryType
 
-from sparkrec.blocks.layout import Layout, arrow_schema, block_count
+from sparkrec.blocks.layout import Layout, block_count
 from sparkrec.data.adjacency import weigh_ratings, weigh_trust
 from sparkrec.data.holdout import Holdout
+from sparkrec.inputs.found import quoted
 from sparkrec.inputs.kinds import RECEIVED, SUPERSEDED
 from sparkrec.inputs.parsing import visitor
 from sparkrec.inputs.timeline import DAY
@@ -17,6 +19,8 @@ from sparkrec.runtime.errors import InputError
 
 END_TO_END_EDGES = 20_000_000
 EDGES_PER_USER = 8  # what a user's vectors weigh
+CONTENT_LETTERS, LONGEST_CELL = 200_000_000, 500  # of all the columns of --items, and of each cell
+NOT_CONTENT = ("item_id", "published_at", RECEIVED)
 CLICKS_PER_EDGE = 2  # a click takes half the memory of a rating
 
 
@@ -70,6 +74,8 @@ def draft_spec(history: History, settings: Settings) -> ModelSpec:
         timed=bool(timed),
         published=bool(timed and history.facts("items").get("published")),
         dimensions=settings.light_ngsr.taste_dimensions,
+        layers=settings.light_ngsr.layers,
+        content=_content_columns(history),
         skipgram=settings.dlrasn if set(timed) - {"ratings"} else None,
     )
 
@@ -85,16 +91,38 @@ def block_tables(history: History, layout: Layout, trust_by: str) -> dict[str, D
     return tables
 
 
-def described_items(history: History, with_content: bool) -> pa.Table:
-    """item_id and, `with_content`, title and published (in Unix seconds)."""
+def described_items(history: History, spec: ModelSpec) -> pa.Table:
+    """item_id, and as far as the spec reads them: title, published (in Unix seconds) and content,
+    a list of its columns as text. A column that --items has lost since training is empty."""
     if (items := history.frame("items")) is None:
-        schema = history.with_id_types("item_id {item_id}, title string, published double")
-        return arrow_schema(schema, ()).empty_table()
-    if not with_content:
-        return items.select("item_id").toArrow()
-    title = F.col("title") if "title" in items.columns else F.lit(None)
-    published = F.unix_seconds("published_at").cast("double").alias("published")
-    return items.select("item_id", title.cast("string").alias("title"), published).toArrow()
+        items = history.spark.createDataFrame([], history.with_id_types("item_id {item_id}"))
+    longest = CONTENT_LETTERS // max(history.facts("items").get("rows", 0) * len(spec.content), 1)
+    columns: dict[str, Column] = {}
+    if spec.reads_titles:
+        published = (
+            F.unix_seconds("published_at") if "published_at" in items.columns else F.lit(None)
+        )
+        columns |= {"title": _as_text(items, "title"), "published": published.cast("double")}
+    if spec.content:
+        cells = (
+            F.left(_as_text(items, n), F.lit(min(longest, LONGEST_CELL))) for n in spec.content
+        )
+        columns["content"] = F.array(*cells)
+    return items.select("item_id", *(each.alias(n) for n, each in columns.items())).toArrow()
+
+
+def _content_columns(history: History) -> tuple[str, ...]:
+    items = history.frame("items")
+    fields = (f for f in (items.schema if items else ()) if not isinstance(f.dataType, BinaryType))
+    return tuple(field.name for field in fields if field.name not in NOT_CONTENT)
+
+
+def _as_text(items: DataFrame, name: str) -> Column:
+    if name not in items.columns:
+        return F.lit(None).cast("string")
+    if isinstance(items.schema[name].dataType, ArrayType):
+        return F.array_join(quoted(name).cast("array<string>"), "|")
+    return quoted(name).cast("string")
 
 
 def _log(name: str, rows: DataFrame, layout: Layout) -> DataFrame:

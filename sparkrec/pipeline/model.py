@@ -88,7 +88,7 @@ class Model:
 
     @property
     def learned(self) -> saved.Learned:
-        """A model of format 1 first gets sources and a ranker, fitted on its history."""
+        """A model of an earlier format first gets sources and a ranker, fitted on its history."""
         if not self._learned.spec.sources:
             job = self.settings, self.stages, self._learned
             self._learned, self._prepared = steps.train(steps.prepare(self.history, *job), *job)

@@ -28,8 +28,12 @@ def _of_sources(*names: str) -> list[Part]:
     return [parts.ITEM_IDS, parts.COUNTS, *states]
 
 
+def _of_embedder(spec: "ModelSpec") -> list[Part]:
+    return _of_sources("svd" if spec.lasting else "skipgram")
+
+
 _USERS: list[Part] = [parts.USER_IDS, parts.USERS]
-_CURRENT: list[Part] = [parts.ACTIVE_USERS, parts.CATALOGUE]
+_CURRENT: list[Part] = [parts.ACTIVE_USERS, parts.CATALOGUE, parts.CONTENT]
 _RATED: list[Part] = [parts.RATED_USERS, parts.RATED_ITEMS]
 
 RECOMMENDATIONS = Output(
@@ -57,13 +61,13 @@ USER_EMBEDDINGS = Output(
     "user_embeddings",
     "user_id {user_id}, embedding array<float>",
     lambda builder: builder.user_embeddings(),
-    lambda spec: [*ITEM_EMBEDDINGS.parts(spec), *_USERS],
+    lambda spec: [*_of_embedder(spec), *_USERS],
 )
-ITEM_EMBEDDINGS: Output = Output(
+ITEM_EMBEDDINGS = Output(
     "item_embeddings",
     "item_id {item_id}, embedding array<float>",
     lambda builder: builder.item_embeddings(),
-    lambda spec: _of_sources("svd" if spec.lasting else "skipgram"),
+    lambda spec: [*_of_embedder(spec), parts.CONTENT],
 )
 OUTPUTS = (RECOMMENDATIONS, PREDICTIONS, SIMILAR_ITEMS, USER_EMBEDDINGS, ITEM_EMBEDDINGS)
 OUTPUT_NAMES = tuple(output.name for output in OUTPUTS)

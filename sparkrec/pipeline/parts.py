@@ -8,7 +8,8 @@ import numpy as np
 from sparkrec.runtime.parts import Part
 
 if TYPE_CHECKING:
-    from sparkrec.data.snapshot import Catalogue, UserSample
+    from sparkrec.data.catalogue import Catalogue, Content
+    from sparkrec.data.votes import UserSample
     from sparkrec.kernels.ids import Ids
     from sparkrec.light_ngsr.end_to_end import WholeGraph
     from sparkrec.ranking.users import Users
@@ -31,6 +32,7 @@ USER_IDS: "Part[Ids]" = Part("user ids")
 USERS: "Part[Users]" = Part("users")
 COUNTS: Part[np.ndarray] = Part("counts")
 CATALOGUE: "Part[Catalogue]" = Part("catalogue")
+CONTENT: "Part[Content]" = Part("content")
 ACTIVE_USERS: "Part[UserSample]" = Part("active users")
 BEFORE_HOLDOUT: Part[BeforeHoldout] = Part("before the hold-out")
 

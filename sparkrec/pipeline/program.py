@@ -4,6 +4,7 @@ Whatever a saved model brings is taken as it is, and the rest is fitted.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from operator import call
 from pathlib import Path
@@ -13,15 +14,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkrec.blocks.interface import Blocks, Tables
+from sparkrec.data.catalogue import Catalogue, Content
 from sparkrec.data.dataset import Dataset, build_dataset
 from sparkrec.data.encoding import Encoding
-from sparkrec.data.holdout import Clock, Holdout
+from sparkrec.data.holdout import RANDOM_SHARE, Holdout
 from sparkrec.data.interactions import Interactions
 from sparkrec.data.scale import measure_scale
-from sparkrec.data.snapshot import Catalogue, UserSample
+from sparkrec.data.votes import UserSample
 from sparkrec.dlrasn.windows import cut_windows
 from sparkrec.kernels.ids import Ids, uniform
-from sparkrec.kernels.text import title_vectors
 from sparkrec.pipeline import parts
 from sparkrec.pipeline.ratings import RatingModel
 from sparkrec.pipeline.settings import Context, Settings
@@ -38,6 +39,7 @@ from sparkrec.sources.predicted_rating import PredictedRating
 from sparkrec.training.shards import dealt
 
 NODES_PER_DIMENSION = 16  # with nearly one for each, the SVD would merely repeat the events
+MOST_STEPS_BACK, MOST_NEW_SHARE = 4, 0.05
 MOST_SAMPLED_EVENTS = 5_000_000
 States = dict[str, tuple[State, State]]  # what each source has learned, and what it has counted
 
@@ -72,7 +74,12 @@ def prepare(
         within = spec.holdout.cuts[-1] + spec.holdout.reach
         branches.append(lambda: [parts.ACTIVE_USERS.holds(UserSample.draw(data.events, within))])
     if spec.reads_titles:
-        branches.append(lambda: [parts.CATALOGUE.holds(_catalogue(items, data.items, clock))])
+        branches.append(
+            lambda: [parts.CATALOGUE.holds(Catalogue.of(items, data.items, clock.as_of))]
+        )
+    if spec.content:
+        described = items, spec.content, data.items, data.item_hashes
+        branches.append(lambda: [parts.CONTENT.holds(Content.of(*described))])
     for made in in_threads(call, branches):
         yield from made
     counts = {"users": data.user_count, "items": data.items.unknown}
@@ -85,11 +92,19 @@ def prepare(
 def _completed(spec: ModelSpec, data: Dataset, settings: Settings) -> ModelSpec:
     """Where too few users come back to learn from periods of time, a random slice must do."""
     nodes = min(data.user_count, int(np.count_nonzero(data.counts)))
-    changes: dict = {"dimensions": min(spec.dimensions, max(4, nodes // NODES_PER_DIMENSION))}
-    chosen_for_them = spec.holdout.kind == "time" and spec.lasting and not settings.horizon
-    if chosen_for_them and _users_to_learn_from(data, spec.holdout)[1][0] < 2 * FEWEST_USERS:
-        changes["holdout"] = Holdout("random", spec.holdout.horizon, repeats=spec.repeats)
-    spec = spec.model_copy(update=changes)
+    dimensions = min(spec.dimensions, max(4, nodes // NODES_PER_DIMENSION))
+    holdout = spec.holdout
+    chosen_for_them = holdout.kind == "time" and spec.lasting and not settings.horizon
+    if chosen_for_them and _users_to_learn_from(data, holdout)[1][0] < 2 * FEWEST_USERS:
+        holdout = Holdout("random", holdout.horizon, repeats=spec.repeats)
+    if spec.next_event:  # few users with long histories can each give several examples
+        users, events = _users_to_learn_from(data, holdout)[1]
+        steps = min(MOST_EXAMPLES, RANDOM_SHARE * events) // max(users, 1)
+        holdout = replace(holdout, cuts=(0.0,) * int(np.clip(steps, 1, MOST_STEPS_BACK)))
+    if spec.content and holdout.kind != "time":  # in time, items come new of themselves
+        new_share = float(np.mean(data.counts[: data.items.unknown] == 0))
+        holdout = replace(holdout, new_share=min(new_share, MOST_NEW_SHARE))
+    spec = spec.model_copy(update={"dimensions": dimensions, "holdout": holdout})
     configs = {name: source.config(spec) for name, source in find_sources().items()}
     return spec.model_copy(update={"sources": {n: each for n, each in configs.items() if each}})
 
@@ -173,11 +188,3 @@ def _windows(data: Dataset, spec: ModelSpec) -> Blocks:
 def _standing_ratings(inputs: Tables) -> np.ndarray:
     ratings = inputs["ratings"]
     return np.asarray(ratings["rating"].filter(pc.invert(ratings["superseded"])), np.float32)
-
-
-def _catalogue(described: pa.Table, items: Ids, clock: Clock) -> Catalogue:
-    places = np.full(len(items), -1)
-    places[items.number(described["item_id"])] = np.arange(len(described))
-    rows = described.take(pa.array(places, mask=places < 0))
-    published = clock.as_of - np.asarray(rows["published"], np.float64)
-    return Catalogue(published.astype(np.float32), title_vectors(rows["title"].combine_chunks()))

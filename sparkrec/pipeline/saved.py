@@ -1,18 +1,20 @@
 """A model on disk: JSON, safetensors and Parquet. Loading one runs no code from it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 from safetensors import numpy as safetensors
 
-from sparkrec.blocks.writing import SavedTable, Table, write_table
+from sparkrec.blocks.writing import SavedTable, Table, as_frame, write_table
 from sparkrec.inputs.cleaning import Clean
 from sparkrec.pipeline import format_1
 from sparkrec.pipeline.handover import draft_spec
 from sparkrec.pipeline.history import SAVED, History
+from sparkrec.pipeline.parts import LAYER_ZERO
 from sparkrec.pipeline.settings import Settings
 from sparkrec.ranking.spec import ModelSpec
 from sparkrec.runtime import formats
@@ -34,7 +36,7 @@ STATE_SCHEMAS = {
 class Learned:
     """What training produced. New data leaves all of it as it is."""
 
-    spec: ModelSpec  # with no sources, for a model of format 1 that is yet to get them
+    spec: ModelSpec  # with no sources, for a model of an earlier format that is yet to get them
     weights: dict[str, Weights]  # of each of NETWORKS; empty for one that was not trained
     features: tuple[str, ...]  # the names of the ranker's inputs
     state: dict[str, Table]  # of the sources, by the names of STATE_SCHEMAS
@@ -115,13 +117,27 @@ def load(
         rater = weights("ratings") if spec.ratings else {}
         return Learned(spec, {"ratings": rater}, (), dict(state), metrics, index["fingerprint"])
     _check_present(folder, schemas)
-    return Learned(
+    learned = Learned(
         ModelSpec.model_validate(index["spec"]),
         {name: weights(name) for name in NETWORKS},
         tuple(index["features"]),
         {name: SavedTable(folder / name, schema) for name, schema in schemas.items()},
         index["metrics"],
         index["fingerprint"],
+    )
+    is_current = index["format_version"] == formats.FORMAT_VERSION
+    return learned if is_current else _networks_alone(learned, draft_spec(history, settings))
+
+
+def _networks_alone(learned: Learned, draft: ModelSpec) -> Learned:
+    """An earlier format had other sources, so they and the ranker are to be fitted anew."""
+    settled = {n: getattr(learned.spec, n) for n in ("types", "scale", "ratings", "skipgram")}
+    is_network = F.substring_index("name", ".", 1).isin("skipgram", LAYER_ZERO)
+    return replace(
+        learned,
+        spec=draft.model_copy(update=settled),
+        weights={"ratings": learned.weights["ratings"]},
+        state={name: as_frame(table).where(is_network) for name, table in learned.state.items()},
     )
 
 

@@ -56,7 +56,7 @@ def prepare(
 
     def build() -> DataFrame:
         tables = block_tables(history, layout, settings.light_ngsr.trust)
-        items, folder = described_items(history, spec.reads_titles), None
+        items, folder = described_items(history, spec), None
         if saved:
             tables["user_state"], of_items = (
                 as_frame(saved.state["user_state"]),
@@ -86,7 +86,8 @@ def train(
     def ranker() -> Stored:
         # The settings of training are for the Skip-gram that its examples need, if they need one.
         own = training if spec.skipgram and not saved else TrainingSettings(device=training.device)
-        needs = parts.EARLIER_WINDOWS, parts.BEFORE_HOLDOUT, parts.ACTIVE_USERS, parts.CATALOGUE
+        needs: list[Part] = [parts.EARLIER_WINDOWS, parts.BEFORE_HOLDOUT, parts.ACTIVE_USERS]
+        needs += [parts.CATALOGUE, parts.CONTENT]
         return stage(own, "train ranker", lambda task: fit.train_ranker(task, context), needs)
 
     def ratings() -> Stored:

@@ -11,10 +11,11 @@ import torch
 from scipy.sparse import csr_array
 
 from sparkrec.blocks.interface import Tables
-from sparkrec.data.snapshot import Snapshot, Votes
+from sparkrec.data.snapshot import Snapshot
+from sparkrec.data.votes import Votes
 from sparkrec.kernels.ids import Ids
 from sparkrec.kernels.linear_algebra import nearest
-from sparkrec.kernels.sparse import best_entries, row_batches
+from sparkrec.kernels.sparse import best_entries, row_batches, scaled
 from sparkrec.pipeline import parts
 from sparkrec.pipeline.ratings import rating_predictor
 from sparkrec.pipeline.settings import Context
@@ -120,7 +121,18 @@ class TableBuilder:
         return self._embeddings("user_id", ids, lambda rows: source.user_vectors(users.take(rows)))
 
     def item_embeddings(self) -> Batches:
-        return self._embeddings("item_id", self._items, lambda at: self._embedder.item_vectors[at])
+        """An item that training never met gets the mean of those that are described like it."""
+        vectors, content = self._embedder.item_vectors, self._now.content
+        is_known = np.count_nonzero(vectors, axis=1) > 0
+
+        def filled(items: np.ndarray) -> np.ndarray:
+            own, new = vectors[items], ~is_known[items]
+            if content and new.any():
+                alike = scaled(content.neighbours[items[new]], 1.0, is_known)
+                own[new] = alike @ vectors / (alike.sum(axis=1)[:, None] + 1e-9)
+            return own
+
+        return self._embeddings("item_id", self._items, filled)
 
     def _embeddings(self, name: str, ids: Ids, vectors: Callable[..., np.ndarray]) -> Batches:
         """Padded with zeros, so that the table's shape does not follow the data's size."""
@@ -184,7 +196,8 @@ class TableBuilder:
         spec, given = self.learned.spec, self.given
         sample, counts = given.find(parts.ACTIVE_USERS), given.of(parts.COUNTS)
         votes, end = Votes.of(sample, spec.repeats) if sample else None, self.context.clock.end
-        return Snapshot(spec.holdout, end, counts, given.find(parts.CATALOGUE), votes)
+        catalogue, content = given.find(parts.CATALOGUE), given.find(parts.CONTENT)
+        return Snapshot(spec.holdout, end, counts, catalogue, votes, content=content)
 
     @property
     def _items(self) -> Ids:

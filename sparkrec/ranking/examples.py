@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from sparkrec.data.snapshot import Snapshot
 from sparkrec.kernels.ids import scramble, uniform
 from sparkrec.kernels.sparse import look_up, row_batches
-from sparkrec.ranking.candidates import Sources, gather
+from sparkrec.ranking.candidates import Sources, describe, propose
 from sparkrec.ranking.eligible import EligibleItems, pool_size
 from sparkrec.ranking.orders import Blend
 from sparkrec.ranking.ranker import DISCOUNT
@@ -18,11 +18,19 @@ from sparkrec.ranking.scores import Batch
 from sparkrec.ranking.spec import ModelSpec
 from sparkrec.ranking.top_n import BATCH_USERS
 from sparkrec.ranking.users import Users
+from sparkrec.ranking.validation import Outcomes
 from sparkrec.runtime.threads import in_threads
 
 MOST_EXAMPLES = 25_000  # over all the cuts
 VALIDATION_SHARE = 0.15
-Records = tuple[np.ndarray, tuple[str, ...]]  # with the names of their features
+WIDTH = 64  # the candidates that an example keeps
+
+
+@dataclass(frozen=True)
+class Examples:
+    records: np.ndarray  # one for each user and cut with a candidate that came next
+    features: tuple[str, ...]
+    outcomes: list[Outcomes]  # to validate on: of the newest cuts, or else of some users
 
 
 @dataclass(frozen=True)
@@ -35,34 +43,38 @@ class RankerExamples:
     sources: Callable[[Snapshot], Sources]
     then: Callable[[float], Snapshot]
 
-    def make(self) -> Records:
-        """A record for each user and cut with a candidate that came next."""
+    def make(self) -> Examples:
         made = [each for cut in range(len(self.spec.holdout.cuts)) for each in self._at(cut)]
-        return np.concatenate([records for records, _ in made]), made[0][1]
+        records = np.concatenate([each.records for each in made])
+        return Examples(records, made[0].features, [o for each in made for o in each.outcomes])
 
     def repeat_share(self) -> float | None:
         """Of the items that users went on to at the newest cut, how many they had had before."""
         holdout, events = replace(self.spec.holdout, repeats=True), self.users.events
         hidden = holdout.hidden(events, self.item_hashes, 0)
         shown = events.only(~hidden)
-        due = events.matrix(holdout.due(events, hidden, 0) & (shown.lengths > 0)[events.user])
+        due = events.matrix(
+            holdout.due(events, self.item_hashes, 0) & (shown.lengths > 0)[events.user]
+        )
         again = due.multiply(shown.matrix(shown.target | shown.is_rating))
         return round(again.nnz / due.nnz, 4) if due.nnz else None
 
-    def _at(self, cut: int) -> list[Records]:
+    def _at(self, cut: int) -> list[Examples]:
         holdout, now = self.spec.holdout, self.then(self.spec.holdout.cuts[cut])
         users, wanted = self._split(cut)
-        # An item that nobody could have known of would give itself away by having no events.
-        known = (now.counts > 0) | ~np.isnan(now.item_ages)
+        known = now.is_known
         known[0] |= not known.any()
         pool = pool_size(now.popularity, self.spec.lasting)
         eligible = EligibleItems.of(now.popularity, known.astype(np.float32), pool)
+        newest = holdout.validation_cuts[0]
         sources, cpu = self.sources(now), torch.device("cpu")
 
-        def of_batch(part: slice) -> Records:
+        def of_batch(part: slice) -> Examples:
             own = users.take(rows := np.arange(part.start, part.stop))
             batch = Batch(rows, own, own.events.barred(holdout.repeats), eligible, cpu)
-            return _records(sources, batch, wanted[part])
+            aside = uniform(own.events.hashes, 7) < VALIDATION_SHARE
+            checked = np.full(len(rows), cut < newest) if newest else aside
+            return _examples(sources, batch, wanted[part], cut, aside, checked)
 
         return list(in_threads(of_batch, row_batches(len(users.events), BATCH_USERS)))
 
@@ -70,7 +82,7 @@ class RankerExamples:
         """The users as they stood at a cut, and what each went on to that a list could hold."""
         holdout, events = self.spec.holdout, self.users.events
         hidden = holdout.hidden(events, self.item_hashes, cut)
-        due = holdout.due(events, hidden, cut)
+        due = holdout.due(events, self.item_hashes, cut)
         rows = np.flatnonzero(events.users_with(due) & events.users_with(~hidden))
         shown = Users(events.only(~hidden), self.users.rows).take(rows)
         wanted = events.matrix(due)[rows] > shown.events.barred(holdout.repeats)
@@ -80,30 +92,55 @@ class RankerExamples:
         return shown.take(useful), wanted[useful]
 
 
-def _records(sources: Sources, batch: Batch, wanted: csr_array) -> Records:
-    configs, candidates = [config for _, config in sources], gather(sources, batch, fallback=1)
-    names, width = candidates.feature_names, sum(config.candidates for config in configs) + 1
-    found = look_up(wanted, np.arange(wanted.shape[0])[:, None], candidates.items)
-    useful, used = found.any(axis=1), slice(candidates.items.shape[1])
+def _examples(
+    sources: Sources,
+    batch: Batch,
+    wanted: csr_array,
+    cut: int,
+    aside: np.ndarray,
+    checked: np.ndarray,
+) -> Examples:
+    """Training stops by the loss of the users set `aside`. The `checked` ones give outcomes."""
+    scores = [source.scores(batch) for source, _ in sources]
+    items = propose(sources, batch, scores, breadth=1, fallback=1)
+    ideal = np.cumsum(DISCOUNT)[np.diff(wanted.indptr).clip(max=len(DISCOUNT)) - 1]
+    gain = look_up(wanted, np.arange(len(ideal))[:, None], items) / ideal[:, None]
+    useful = gain.any(axis=1)
+    candidates, gain = describe(sources, batch, scores, items, useful), gain[useful]
+    outcomes = Outcomes(candidates.of_users(checked[useful]), gain[checked[useful]], checked.sum())
+
+    blend = Blend([config for _, config in sources])(candidates)
+    draws = uniform(batch.events.hashes[useful, None] + candidates.items.astype(np.uint64), 15)
+    places, weight = _sample(candidates.items >= 0, gain > 0, blend, draws)
+    kept = candidates.only(places)
+    features, users = kept.features(), kept.user_features()
     fields = [
-        ("features", np.float16, (width, len(names))),
-        ("blend", np.float32, (width,)),
-        ("baseline", np.float32, (width,)),
-        ("stands_for", np.float32),  # users, with those whose candidates all missed
-        ("present", bool, (width,)),
-        ("found", bool, (width,)),
-        ("ideal", np.float32),  # the gain of a perfect list
+        ("features", np.float16, (WIDTH, len(features))),
+        ("users", np.float32, users.shape[1:]),
+        ("log_weight", np.float32, (WIDTH,)),  # of how many candidates each stands for
+        ("gain", np.float32, (WIDTH,)),
+        ("cut", np.int16),
         ("validation", bool),
     ]
-    records, features = np.zeros(useful.sum(), fields), candidates.features()[:, useful]
-    records["features"][:, used] = torch.from_numpy(features).movedim(0, 2).half().numpy()
-    records["present"][:, used] = candidates.items[useful] >= 0
-    records["found"][:, used] = found[useful]
-    records["blend"][:, used] = Blend(configs)(candidates)[useful]
-    common = "trending.score" if "trending.score" in candidates.signals else "popularity.score"
-    records["baseline"][:, used] = candidates.scores[candidates.signals.index(common)][useful]
-    records["stands_for"] = wanted.shape[0] / max(useful.sum(), 1)
-    targets = np.diff(wanted.indptr)[useful].clip(max=len(DISCOUNT))
-    records["ideal"] = np.cumsum(DISCOUNT)[targets - 1]
-    records["validation"] = uniform(batch.events.hashes[useful], 7) < VALIDATION_SHARE
-    return records, names
+    records = np.zeros(useful.sum(), fields)
+    records["features"] = torch.from_numpy(features).movedim(0, 2).half().numpy()
+    records["users"], records["cut"], records["validation"] = users, cut, aside[useful]
+    records["log_weight"] = np.where(weight > 0, np.log(weight.clip(1)), -np.inf)
+    records["gain"] = np.take_along_axis(gain, places, 1) * weight
+    return Examples(records, candidates.feature_names, [outcomes] if checked.any() else [])
+
+
+def _sample(
+    present: np.ndarray, found: np.ndarray, blend: np.ndarray, draws: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The places of WIDTH candidates, and how many each stands for. This is priority sampling: what
+    came next is all but sure to stay, and of the rest, the blend's best are likeliest to."""
+    rank = np.argsort(np.argsort(np.where(present, -blend, np.inf), axis=1), axis=1)
+    spare = [(0, 0), (0, max(WIDTH + 1 - present.shape[1], 0))]
+    size = np.where(found, 1, 1 / (rank + 20)) * present
+    priority = np.pad(size / (draws + 1e-9), spare)
+    order = np.argsort(-priority, axis=1, kind="stable")
+    bar = np.take_along_axis(priority, order[:, WIDTH : WIDTH + 1], 1)
+    sizes = np.take_along_axis(np.pad(size, spare), order[:, :WIDTH], 1)
+    weight = np.maximum(1, bar / (sizes + 1e-12)) * (sizes > 0)
+    return order[:, :WIDTH].clip(max=present.shape[1] - 1), weight

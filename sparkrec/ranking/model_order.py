@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from sparkrec.data.snapshot import Catalogue
+from sparkrec.data.catalogue import Catalogue
 from sparkrec.kernels.linear_algebra import closest_entries, unit_rows
 from sparkrec.kernels.sparse import row_batches
 from sparkrec.ranking.scores import Batch, PoolScores, Scores

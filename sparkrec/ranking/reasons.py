@@ -7,31 +7,39 @@ import numpy as np
 from sparkrec.ranking.candidates import Candidates, Sources
 from sparkrec.ranking.orders import Order
 from sparkrec.ranking.scores import Batch
+from sparkrec.ranking.spec import SourceConfig
 
+VAGUE_WEIGHT = 0.4
 NO_SOURCE = -1  # nothing speaks for the item; it is there to keep the list full
 
 
 def main_sources(
     sources: Sources, everyone: Candidates, listed: Candidates, order: Order
 ) -> np.ndarray:
-    """int[users, n]: a position in `sources`, or NO_SOURCE.
-
-    A source is taken away by zeroing its scores. Every item has some popularity, so a source of
-    that kind is taken away by giving the item the mean of the user's candidates.
-    """
+    """int[users, n]: a position in `sources`, or NO_SOURCE."""
     if len(sources) == 1:
         return np.zeros(listed.items.shape, int)
-    present = (everyone.items >= 0).sum(axis=1, keepdims=True).clip(1)
-    without = []
+    whole, lost = order(listed), []
     for number, (_, config) in enumerate(sources):
-        remaining: np.ndarray | float = -1e30  # the first such source wins
+        fall: np.ndarray | float = 1e35  # the first such source wins
         if not config.decisive:
-            scores, its = listed.scores.copy(), listed.owners == number
-            typical = everyone.scores[its].sum(axis=2, keepdims=True) / present
-            scores[its] = np.minimum(scores[its], typical if config.scores_all else 0)
-            remaining = order(replace(listed, scores=scores))
-        without.append(np.where(listed.scores[number] > 0, remaining, np.inf))
-    return np.where(np.isfinite(without).any(axis=0), np.argmin(without, axis=0), NO_SOURCE)
+            fall = whole - order(without_source(everyone, listed, number, config))
+            fall *= VAGUE_WEIGHT if config.reason.vague else 1
+        lost.append(np.where(listed.scores[number] > 0, fall, -np.inf))
+    return np.where(np.isfinite(lost).any(axis=0), np.argmax(lost, axis=0), NO_SOURCE)
+
+
+def without_source(
+    everyone: Candidates, some: Candidates, number: int, config: SourceConfig
+) -> Candidates:
+    """A source is taken away by zeroing its scores. Every item has some popularity, so a source of
+    that kind is taken away by giving the item the mean of the user's candidates."""
+    scores, its, ceiling = some.scores.copy(), some.owners == number, np.zeros(1, np.float32)
+    if config.scores_all:
+        present = (everyone.items >= 0).sum(axis=1, keepdims=True).clip(1)
+        ceiling = everyone.scores[its].sum(axis=2, keepdims=True) / present
+    scores[its] = np.minimum(scores[its], ceiling)
+    return replace(some, scores=scores)
 
 
 def own_causes(

@@ -6,20 +6,22 @@ never allowed.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
 
 from sparkrec.data.interactions import Interactions
-from sparkrec.kernels.linear_algebra import all_dots, top_columns
+from sparkrec.kernels.linear_algebra import all_dots, lengths_of, top_columns
+from sparkrec.kernels.products import best_products, dots_at_depths, products_at
 from sparkrec.kernels.sparse import best_entries, entry_rows, look_up
 from sparkrec.ranking.eligible import EligibleItems
 from sparkrec.ranking.users import Users
 
 Features = dict[str, np.ndarray]
-Signals = Callable[[np.ndarray, np.ndarray], Features]  # of the candidates and their scores
+Derived = Callable[[np.ndarray, np.ndarray], Features]  # of the candidates and their scores
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,18 @@ class Batch:
         return np.where(np.take_along_axis(closed, places, 1), -1, items[places])
 
 
+class Signals(NamedTuple):
+    """What a source says of the candidates. Each is [users, candidates], and 0 says nothing."""
+
+    scores: Features  # its `score` and any others; the ranker sees them against the user's best
+    details: Features = {}  # noqa: RUF012 (never changed); the ranker sees these as they are
+
+
 class Scores(Protocol):
     def best(self, count: int) -> np.ndarray:
         """int[users, up to count]: candidates, none of them blocked or ineligible."""
 
-    def at(self, items: np.ndarray) -> Features:
-        """Each as [users, candidates]: the `score`, and any further signals for the ranker."""
+    def at(self, items: np.ndarray) -> Signals: ...
 
 
 @dataclass(frozen=True)
@@ -58,12 +66,12 @@ class PoolScores:
     values: torch.Tensor  # [users, pool]
     # Scores (place in the batch, item) pairs outside the pool.
     elsewhere: Callable[[np.ndarray, np.ndarray], np.ndarray | float] = lambda rows, items: 0.0
-    signals: Signals = lambda items, scores: {}
+    signals: Derived = lambda items, scores: {}
     floor: float = 0.0
 
     @staticmethod
     def of_vectors(
-        batch: Batch, users: np.ndarray, items: np.ndarray, signals: Signals = lambda *_: {}
+        batch: Batch, users: np.ndarray, items: np.ndarray, signals: Derived = lambda *_: {}
     ) -> "PoolScores":
         values = all_dots(users, items[batch.eligible.pool], batch.device)
         return PoolScores(
@@ -80,7 +88,7 @@ class PoolScores:
         top, places = top_columns(values, min(count, len(eligible.pool)))
         return np.where(top.cpu().numpy() > self.floor, eligible.pool[places.cpu().numpy()], -1)
 
-    def at(self, items: np.ndarray) -> Features:
+    def at(self, items: np.ndarray) -> Signals:
         eligible = self.batch.eligible
         place_of = np.full(len(eligible.factor), -1)
         place_of[eligible.pool] = np.arange(len(eligible.pool))
@@ -90,10 +98,87 @@ class PoolScores:
             scores = self.values.gather(1, self._tensor(np.maximum(places, 0))).cpu().numpy()
         rows, columns = np.nonzero((places < 0) & (items >= 0))
         scores[rows, columns] = self.elsewhere(rows, items[rows, columns])
-        return {"score": scores} | self.signals(items, scores)
+        return Signals({"score": scores} | self.signals(items, scores))
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self.values.device)
+
+
+@dataclass(frozen=True)
+class ItemVectors:
+    """With the strongest directions first. A few of them give a broad taste, and all a fine one."""
+
+    vectors: np.ndarray
+    _pools: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+
+    @property
+    def depths(self) -> dict[str, int]:
+        width = self.vectors.shape[1]
+        return {"broad": width // 16 + 1, "middle": width // 4 + 1, "score": width}
+
+    @cached_property
+    def lengths(self) -> list[np.ndarray]:
+        return [lengths_of(self.vectors[:, :depth]) + 1e-9 for depth in self.depths.values()]
+
+    def of_pool(self, pool: np.ndarray) -> np.ndarray:
+        if id(pool) not in self._pools:  # which holds the pool, so that its id stays its own
+            self._pools[id(pool)] = pool, self.vectors[pool]
+        return self._pools[id(pool)][1]
+
+
+@dataclass(frozen=True)
+class VectorScores:
+    """Dot products. Only the pool gives candidates, but those of any source are scored."""
+
+    batch: Batch
+    users: np.ndarray
+    items: ItemVectors
+    others: Features = field(default_factory=dict)  # more vectors for the users, by name
+
+    def best(self, count: int) -> np.ndarray:
+        batch = self.batch
+        values = all_dots(self.users, self.items.of_pool(batch.eligible.pool), batch.device)
+        return PoolScores(batch, values).best(count)
+
+    def at(self, items: np.ndarray) -> Signals:
+        found, depths = Signals({}, {}), self.items.depths
+        for prefix, users in [("", self.users), *((f"{n}.", u) for n, u in self.others.items())]:
+            dots = dots_at_depths(users, self.items.vectors, items, list(depths.values()))
+            found.scores[f"{prefix}score"] = dots[-1]
+            for (name, depth), each, lengths in zip(
+                depths.items(), dots, self.items.lengths, strict=True
+            ):
+                own = lengths_of(users[:, :depth])[:, None] + 1e-9
+                found.details[f"{prefix}{name}.cosine"] = each / (own * lengths[items])
+                if name != "score":
+                    best = np.abs(each).max(axis=1, keepdims=True) + 1e-12
+                    found.details[f"{prefix}{name}"] = each / best
+        return found
+
+
+@dataclass(frozen=True)
+class ProductScores:
+    """A view of the users' events times a table of each item's neighbours, wherever they are in
+    the catalogue."""
+
+    batch: Batch
+    view: csr_array  # [users, items]
+    table: csr_array  # [items, items]
+    others: dict[str, tuple[csr_array, csr_array]] = field(default_factory=dict)
+    details: Callable[[np.ndarray], Features] = lambda items: {}
+
+    def best(self, count: int) -> np.ndarray:
+        batch = self.batch
+        return best_products(self.view, self.table, count, batch.blocked, batch.eligible.factor)[0]
+
+    def at(self, items: np.ndarray) -> Signals:
+        found = Signals({}, self.details(items))
+        for name, (view, table) in ({"score": (self.view, self.table)} | self.others).items():
+            found.scores[name], most, terms = products_at(view, table, items)
+            if view is not self.batch.events.last:  # which has one term at most
+                found.details[f"{name}.most"] = np.log1p(1000 * most)
+                found.details[f"{name}.terms"] = np.log1p(terms)
+        return found
 
 
 @dataclass(frozen=True)
@@ -110,9 +195,9 @@ class SparseScores:
         places = best_entries(values, count, priority)
         return np.append(np.where(priority > 0, values.indices, -1), -1)[places]
 
-    def at(self, items: np.ndarray) -> Features:
+    def at(self, items: np.ndarray) -> Signals:
         rows, matrices = np.arange(len(items))[:, None], {"score": self.values} | self.signals
-        return {name: look_up(each, rows, items) for name, each in matrices.items()}
+        return Signals({name: look_up(each, rows, items) for name, each in matrices.items()})
 
 
 @dataclass(frozen=True)
@@ -131,8 +216,9 @@ class CommonScores:
             order = order[np.argsort(-self.batch.eligible.boosted(self.values[order], order))]
         return self.batch.first_open(order, count)
 
-    def at(self, items: np.ndarray) -> Features:
-        return {name: each[items] for name, each in ({"score": self.values} | self.signals).items()}
+    def at(self, items: np.ndarray) -> Signals:
+        every = {"score": self.values} | self.signals
+        return Signals({name: each[items] for name, each in every.items()})
 
 
 @dataclass(frozen=True)
@@ -145,8 +231,8 @@ class PairScores:
     def best(self, count: int) -> np.ndarray:
         return np.empty((len(self.batch.numbers), 0), int)
 
-    def at(self, items: np.ndarray) -> Features:
-        return {"score": self.of_candidates(items)}
+    def at(self, items: np.ndarray) -> Signals:
+        return Signals({"score": self.of_candidates(items)})
 
 
 def described(users: Features, items: Features, candidates: np.ndarray) -> Features:

@@ -28,6 +28,7 @@ class Source(ABC):
     """The class methods run on the blocks. An instance scores users, inside a task."""
 
     NAME: ClassVar[str]  # begins the names of its features and of what it saves
+    BORROWS: ClassVar[tuple[str, ...]] = ()  # other sources, whose tables it reads too
 
     @classmethod
     @abstractmethod

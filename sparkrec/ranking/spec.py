@@ -17,6 +17,7 @@ class Reason:
     code: str  # in the `reason` column
     words: str
     because: str | None = None  # the words, where {} stands for one of the user's own items
+    vague: bool = False  # it would be true of most of a list, so it gives way to any other
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class SourceConfig:
 
 
 FILLER = Reason("filler", "fills the list")
-BY_TASTE = Reason("similar_taste", "fits their taste", "fits their taste for {}")
+BY_TASTE = Reason("similar_taste", "fits their taste", "fits their taste for {}", vague=True)
+BY_TREND = Reason("trending", "popular right now")
 BY_RATING = Reason("predicted_rating", "they would rate it highly")
 
 
@@ -43,6 +45,8 @@ class ModelSpec(Section):
     published: bool  # whether items have publication times
     dimensions: int  # of the SVD
     skipgram: DLRASNSettings | None  # None where the events make no sessions
+    layers: int = 0  # of propagation
+    content: tuple[str, ...] = ()  # the columns of --items
     scale: Scale | None = None
     ratings: RatingSpec | None = None  # None where there are no ratings to predict
     sources: dict[str, SourceConfig] = {}  # noqa: RUF012 (pydantic copies defaults)
@@ -71,6 +75,12 @@ class ModelSpec(Section):
         """Whether some events, such as views, only lead up to the target."""
         others = set(self.types.names) - {RATING, *self.types.negatives}
         return not all(map(self.types.is_target, others))
+
+    @property
+    def by_sequence(self) -> Reason:
+        if "clicks" in self.inputs and "events" not in self.inputs:
+            return Reason("read_next", "often read next", "often read after {}")
+        return Reason("comes_next", "often chosen next", "often chosen with or after {}")
 
     @property
     def reasons(self) -> list[Reason]:

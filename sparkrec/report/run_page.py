@@ -65,6 +65,11 @@ def _comparisons(metrics: dict[str, Any]) -> dict[str, dict[str, float]]:
             "the sources' blend": ranker["validation_ndcg_of_blend"],
             "one list for all": ranker["validation_ndcg_of_baseline"],
         }
+    if lost := ranker.get("validation_ndcg_lost_without"):
+        ordered = sorted(lost.items(), key=lambda each: -each[1])
+        found["What each source adds: validation NDCG@10 lost without its scores"] = {
+            name.replace("_", " "): max(value, 0) for name, value in ordered
+        }
     if ratings.get("validation_rmse") and "rmse_of_mean" in ratings:
         found["Ratings: validation RMSE (lower is better)"] = {
             "the model": ratings["validation_rmse"],

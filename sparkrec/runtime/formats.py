@@ -6,7 +6,7 @@ from typing import Any
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.places import Place
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LATEST = "LATEST"
 SCRATCH = "_scratch"
 STAGE_SUMMARY = "_summary"  # written last, so it marks a stored stage as whole

@@ -1,5 +1,6 @@
 """The candidate sources. A `Source` in any file here runs wherever its needs are met."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from importlib import import_module
 from pkgutil import iter_modules
@@ -28,4 +29,9 @@ def open_sources(
 ) -> Sources:
     """Those that a model was trained with, ready to score."""
     found = find_sources()
-    return [(found[name](spec, tables[name], now), each) for name, each in spec.sources.items()]
+
+    def opened(name: str) -> Source:
+        own = (dict(tables[each]) for each in (name, *found[name].BORROWS))
+        return found[name](spec, ChainMap(*own), now)
+
+    return [(opened(name), config) for name, config in spec.sources.items()]

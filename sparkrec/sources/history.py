@@ -86,7 +86,7 @@ class Viewed(OwnItems):
     @classmethod
     def config(cls, spec: ModelSpec) -> SourceConfig | None:
         reason = Reason("you_viewed", "you viewed this")
-        return SourceConfig(reason, 60, 2.0, decisive=True) if spec.has_lead_ups else None
+        return SourceConfig(reason, 100, 2.0, decisive=True) if spec.has_lead_ups else None
 
     @staticmethod
     def counted(events: Interactions) -> np.ndarray:

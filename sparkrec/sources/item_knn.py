@@ -1,7 +1,6 @@
 """Item kNN: what the people who chose the user's items also chose."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
@@ -9,12 +8,11 @@ from scipy.sparse import csr_array
 
 from sparkrec.data.dataset import Dataset
 from sparkrec.data.interactions import Interactions
-from sparkrec.data.snapshot import Snapshot
 from sparkrec.kernels.ids import uniform
+from sparkrec.kernels.products import pruned_product
 from sparkrec.kernels.sparse import (
     entry_rows,
     keep_entries,
-    product,
     prune,
     row_batches,
     row_ranges,
@@ -22,7 +20,7 @@ from sparkrec.kernels.sparse import (
     stack_rows,
     strongest_terms,
 )
-from sparkrec.ranking.scores import Batch, Features, Scores, SparseScores
+from sparkrec.ranking.scores import Batch, Features, ProductScores, Scores
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
 from sparkrec.runtime.threads import in_threads
@@ -30,12 +28,13 @@ from sparkrec.runtime.threads import in_threads
 # These caps keep the work linear, however active a user or popular an item.
 ITEMS_PER_USER = 150
 USERS_PER_ITEM = 1000
-NEIGHBOURS = 50
-# A user's vote and both items' counts are damped by these powers, less than a cosine would.
-DAMPING = 20
-USER_POWER = 0.35
-FROM_POWER = 0.45
-TO_POWER = 0.25
+NEIGHBOURS, FEWEST_NEIGHBOURS = 100, 40
+TABLE_ENTRIES = 4_000_000  # a large catalogue gets fewer neighbours an item
+# A user's vote and both items' counts are damped by these powers.
+DAMPING = 4
+USER_POWER = 0.6
+FROM_POWER = 0.6
+TO_POWER = 0.4
 
 
 class ItemKNN(Source):
@@ -44,7 +43,7 @@ class ItemKNN(Source):
     @classmethod
     def config(cls, spec: ModelSpec) -> SourceConfig | None:
         reason = Reason("similar_item", "liked by people with the same items", "goes with {}")
-        return SourceConfig(reason, 40, 1.0) if spec.lasting else None
+        return SourceConfig(reason, 60, 1.0) if spec.lasting else None
 
     @classmethod
     def learn(cls, data: Dataset, spec: ModelSpec) -> State:
@@ -53,22 +52,28 @@ class ItemKNN(Source):
             tables["targets"] = _neighbours(data, lambda own: own.live.strengths(own.live.target))
         return State(tables)
 
-    def __init__(self, spec: ModelSpec, tables: Mapping[str, Any], now: Snapshot) -> None:
-        super().__init__(spec, tables, now)
-        self._mass = np.log(tables["neighbours"].sum(axis=1) + 1e-2)
+    @classmethod
+    def count(cls, data: Dataset, spec: ModelSpec, learned: State) -> State:
+        """The items that have each as a neighbour."""
+        backwards = csr_array(learned.items["neighbours"].T)
+        mass = np.log(backwards.sum(axis=1) + 1e-2)
+        return State({"backwards": prune(backwards, 4 * NEIGHBOURS), "mass": mass})
 
     def scores(self, batch: Batch) -> Scores:
         events, table = batch.events, self.tables["neighbours"]
         onwards = self.tables.get("targets", table)
         codes = self.spec.type_codes.items()
         views = {f"of_{name}": events.strengths(events.type == code) for name, code in codes}
-        if self.spec.timed:
+        if self.spec.next_event:
+            views |= {"lately": events.lately, "last": events.last}
+        elif self.spec.timed:
             views["of_latest"] = events.broad
-        signals = {name: view @ onwards for name, view in views.items()}
-        return SparseScores(batch, product(events.interest, table), signals)
+        others = {name: (view, onwards) for name, view in views.items()}
+        others["backwards"] = events.interest, self.tables["backwards"]
+        return ProductScores(batch, events.interest, table, others)
 
     def statistics(self, batch: Batch, items: np.ndarray) -> Features:
-        return {"item.mass": self._mass[items]}
+        return {"item.mass": self.tables["mass"][items]}
 
     def because_of(self, batch: Batch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         return strongest_terms(batch.events.interest[rows], self.tables["neighbours"], items)
@@ -77,6 +82,7 @@ class ItemKNN(Source):
 def _neighbours(data: Dataset, towards: Callable[[Interactions], csr_array]) -> csr_array:
     """[items, items]: from any interest in an item, to its users' items in the view `towards`."""
     item_hashes, ranges = data.item_hashes, row_ranges(len(data.items), data.events.count)
+    count = min(max(TABLE_ENTRIES // len(data.items), FEWEST_NEIGHBOURS), NEIGHBOURS)
     sampled_share = np.minimum(1, USERS_PER_ITEM / np.maximum(data.counts, 1))
     from_scale = (data.counts + DAMPING) ** -FROM_POWER / sampled_share
     to_scale = (data.counts + DAMPING) ** -TO_POWER
@@ -103,7 +109,7 @@ def _neighbours(data: Dataset, towards: Callable[[Interactions], csr_array]) -> 
         items_of = sparse.vstack([message[1] for message in messages], "csr")
 
         def nearest(items: slice) -> csr_array:
-            return prune(users_of[items] @ items_of, NEIGHBOURS + 1)
+            return pruned_product(users_of[items], items_of, count + 1)
 
         return stack_rows(list(in_threads(nearest, row_batches(users_of.shape[0], 1024))))
 

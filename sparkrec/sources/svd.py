@@ -16,14 +16,14 @@ from sparkrec.data.interactions import Interactions
 from sparkrec.data.snapshot import Snapshot
 from sparkrec.data.trust import TrustBlock
 from sparkrec.kernels.ids import random_signs
-from sparkrec.kernels.linear_algebra import closest_entries, gram, lengths_of, orthonormaliser
+from sparkrec.kernels.linear_algebra import closest_entries, gram, orthonormaliser
 from sparkrec.kernels.sparse import column_counts, scaled
-from sparkrec.ranking.scores import Batch, Features, PoolScores, Scores
+from sparkrec.ranking.scores import Batch, Features, ItemVectors, Scores, VectorScores
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import BY_TASTE, ModelSpec, SourceConfig
 from sparkrec.ranking.users import Users
 
-ROUNDS = 5
+ROUNDS = 4
 DAMPING = 20  # added to each degree; without it, rare items take over the strongest directions
 TRUST_WEIGHT = 0.7
 
@@ -44,7 +44,7 @@ class SVD(Source):
 
     @classmethod
     def config(cls, spec: ModelSpec) -> SourceConfig | None:
-        return SourceConfig(BY_TASTE, 40, 1.0) if spec.lasting else None
+        return SourceConfig(BY_TASTE, 50, 1.0) if spec.lasting else None
 
     @classmethod
     def learn(cls, data: Dataset, spec: ModelSpec) -> State:
@@ -79,8 +79,8 @@ class SVD(Source):
     def __init__(self, spec: ModelSpec, tables: Mapping[str, Any], now: Snapshot) -> None:
         super().__init__(spec, tables, now)
         self.item_vectors, self._scale = tables["vectors"], tables["scale"][:, 0]
-        self._lengths = lengths_of(self.item_vectors)
-        self._typical = np.log(self._lengths * np.sqrt(self._scale) + 1e-3)
+        self._items = ItemVectors(self.item_vectors)
+        self._typical = np.log(self._items.lengths[-1] * np.sqrt(self._scale) + 1e-3)
 
     def user_vectors(self, users: Users) -> np.ndarray:
         interest, trust = users.events.interest, self.rows_of(users, "from_trust")
@@ -90,16 +90,7 @@ class SVD(Source):
         return (own + trust[:, :-1]) * _user_scale(interest, trust[:, -1])[:, None]
 
     def scores(self, batch: Batch) -> Scores:
-        own, vectors = self.user_vectors(batch.users), self.item_vectors
-
-        def signals(items: np.ndarray, scores: np.ndarray) -> Features:
-            broad = own.shape[1] // 5 + 1  # the strongest directions alone give the broad taste
-            return {
-                "cosine": scores / (lengths_of(own)[:, None] * self._lengths[items] + 1e-12),
-                "broad": np.vecdot(own[:, None, :broad], vectors[items, :broad]),
-            }
-
-        return PoolScores.of_vectors(batch, own, vectors, signals)
+        return VectorScores(batch, self.user_vectors(batch.users), self._items)
 
     def statistics(self, batch: Batch, items: np.ndarray) -> Features:
         return {"item.length": self._typical[items]}

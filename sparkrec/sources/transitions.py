@@ -16,7 +16,7 @@ from sparkrec.kernels.sparse import (
 )
 from sparkrec.ranking.scores import Batch, Scores, SparseScores
 from sparkrec.ranking.source import Source, State
-from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
+from sparkrec.ranking.spec import ModelSpec, SourceConfig
 
 DAMPING = 5
 NEIGHBOURS = 24
@@ -29,11 +29,8 @@ class Transitions(Source):
 
     @classmethod
     def config(cls, spec: ModelSpec) -> SourceConfig | None:
-        reason = Reason("read_next", "often read next", "often read after {}")
-        if "events" in spec.inputs:
-            reason = Reason("comes_next", "often chosen next", "often chosen with or after {}")
         quota = (25, 1.0) if spec.next_event else (10, 0.5)
-        return SourceConfig(reason, *quota) if spec.skipgram else None
+        return SourceConfig(spec.by_sequence, *quota) if spec.skipgram else None
 
     @classmethod
     def count(cls, data: Dataset, spec: ModelSpec, learned: State) -> State:
@@ -54,7 +51,7 @@ class Transitions(Source):
         return State({"nearby": stack_rows(list(nearby)), "direct": stack_rows(list(direct))})
 
     def scores(self, batch: Batch) -> Scores:
-        direct = batch.events.latest(1, 1) @ self.tables["direct"]
+        direct = batch.events.last @ self.tables["direct"]
         return SparseScores(batch, batch.events.recent @ self.tables["nearby"], {"direct": direct})
 
     def because_of(self, batch: Batch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:

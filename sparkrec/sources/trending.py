@@ -9,7 +9,7 @@ from sparkrec.data.snapshot import Snapshot, fading
 from sparkrec.inputs.timeline import DAY
 from sparkrec.ranking.scores import Batch, CommonScores, Features, Scores, described
 from sparkrec.ranking.source import Source
-from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
+from sparkrec.ranking.spec import BY_TREND, ModelSpec, SourceConfig
 
 VISIT_GAP = 1800  # seconds; an event after a longer pause came by way of the front page
 
@@ -20,8 +20,7 @@ class Trending(Source):
     @classmethod
     def config(cls, spec: ModelSpec) -> SourceConfig | None:
         quota = (8, 0.1) if spec.next_event else (20, 0.3) if spec.lasting else (24, 1.0)
-        reason = Reason("trending", "popular right now")
-        return SourceConfig(reason, *quota, scores_all=True) if spec.timed else None
+        return SourceConfig(BY_TREND, *quota, scores_all=True) if spec.timed else None
 
     def __init__(self, spec: ModelSpec, tables: Mapping[str, Any], now: Snapshot) -> None:
         super().__init__(spec, tables, now)

@@ -1,7 +1,7 @@
 """The training loop: Adam, a running average of the weights, and early stopping."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, count, islice
 from typing import Any
@@ -54,7 +54,7 @@ def train(model: Any, shard: Shard, schedule: Schedule, trainer: Trainer) -> lis
     model.to(device)
     for tensor in model.state_dict().values():
         group.broadcast(tensor)
-    optimiser = _Adam(model, schedule)
+    optimiser = Adam(model.parameters(), schedule.learning_rate, schedule.weight_decay)
     total, per_pass, batches = deal_batches(shard, schedule.batch_size, trainer)
     steps = min(per_pass, MOST_STEPS)
 
@@ -109,22 +109,22 @@ def _validation_loss(model: Any, shard: Shard, schedule: Schedule, trainer: Trai
     return loss / max(records, 1)
 
 
-class _Adam:
+class Adam:
     """Keeps all weights in one tensor and all gradients in another, so that a step is a single
     allreduce. It calls torch's functional Adam, as the class takes seconds to import."""
 
-    def __init__(self, model: torch.nn.Module, schedule: Schedule) -> None:
-        parameters = list(model.parameters())
+    def __init__(self, tensors: Iterable[torch.Tensor], rate: float, decay: float) -> None:
+        parameters = list(tensors)
         self.weights = torch.nn.utils.parameters_to_vector(parameters).detach()
         self._gradient, self._mean, self._square = (torch.zeros_like(self.weights) for _ in "gms")
         self._steps = torch.zeros((), device=self.weights.device)
-        self._schedule = schedule
+        self._rate, self._decay = rate, decay
         sizes = [parameter.numel() for parameter in parameters]
         views = zip(parameters, self.weights.split(sizes), self._gradient.split(sizes), strict=True)
         for parameter, weights, gradient in views:
             parameter.data, parameter.grad = weights.view_as(parameter), gradient.view_as(parameter)
 
-    def step(self, group: ProcessGroup) -> None:
+    def step(self, group: ProcessGroup, pace: float = 1) -> None:
         adam(
             params=[self.weights],
             grads=[group.sum(self._gradient)],
@@ -136,8 +136,8 @@ class _Adam:
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
-            lr=self._schedule.learning_rate,
-            weight_decay=2 * self._schedule.weight_decay,
+            lr=self._rate * pace,
+            weight_decay=2 * self._decay,
             eps=1e-8,
             maximize=False,
         )

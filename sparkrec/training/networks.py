@@ -42,13 +42,21 @@ class Tower(nn.Module):
         self.spread.copy_(torch.where(spread > 1e-4, spread, 1e9))
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        # Standardising the first layer's weights is cheaper than standardising its inputs.
-        first, *others = self.hidden
-        weight = first.get_parameter("weight") / self.spread
-        bias = first.get_parameter("bias") - weight @ self.centre
-        values = nn.functional.linear(inputs, weight, bias).relu_()
-        for layer in others:
-            values = layer(values).relu_()
+        return self.after_first_layer(nn.functional.linear(inputs, *self.first_layer()))
+
+    @staticmethod
+    def activate(values: torch.Tensor) -> torch.Tensor:
+        return values.relu_()
+
+    def first_layer(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """Standardising its weight and bias is cheaper than standardising its inputs."""
+        weight = self.hidden[0].get_parameter("weight") / self.spread
+        return weight, self.hidden[0].get_parameter("bias") - weight @ self.centre
+
+    def after_first_layer(self, values: torch.Tensor) -> torch.Tensor:
+        values = self.activate(values)
+        for layer in list(self.hidden)[1:]:
+            values = self.activate(layer(values))
         return self.output(values).squeeze(-1)
 
 

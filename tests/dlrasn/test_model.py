@@ -69,7 +69,8 @@ def test_the_models_own_order_is_by_cosine(spark, news, model):
     vectors = table(model.item_embeddings()).set_index("item_id").embedding
     vectors = vectors.map(lambda vector: vector / (np.linalg.norm(vector) + 1e-12))
     own = sum(vectors[item] * 0.5**age for age, item in enumerate(clicks.item_id[::-1][:6]))
-    cosines = vectors.drop(clicks.item_id).map(lambda vector: vector @ own / np.linalg.norm(own))
+    read = vectors[news.clicks.item_id.unique()]  # the others' vectors come from their titles
+    cosines = read.drop(clicks.item_id).map(lambda vector: vector @ own / np.linalg.norm(own))
     np.testing.assert_allclose(listed.score, cosines.nlargest(10), atol=1e-4)
 
 

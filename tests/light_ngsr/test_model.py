@@ -44,7 +44,7 @@ def test_because_of_is_one_of_the_users_own_items_of_the_same_kind(sample, lists
     explained = lists.dropna(subset="because_of")
     own = sample.train[KEY].rename(columns={"item_id": "because_of"})
     assert len(explained.merge(own)) == len(explained) > 0.5 * len(lists)
-    assert set(explained.reason) <= {"similar_taste", "similar_item"}
+    assert set(explained.reason) <= {"similar_taste", "similar_item", "nearby", "similar_content"}
     assert (
         explained.because_of.map(sample.genres) == explained.item_id.map(sample.genres)
     ).mean() > 0.95

@@ -34,7 +34,7 @@ def test_a_model_of_format_1_keeps_its_weights_and_gets_a_new_ranker(spark, name
         assert saved["story-100"].startswith(vectors["story-100"].tobytes())
 
     model.save(tmp_path)
-    assert json.loads((tmp_path / "model.json").read_text())["format_version"] == 2
+    assert json.loads((tmp_path / "model.json").read_text())["format_version"] == 3
     assert_frame_equal(table(Recommender.load(spark, tmp_path).recommend(users)), listed)
 
 

@@ -90,14 +90,16 @@ def examples_of(local):
 
 
 @pytest.mark.parametrize("kind", ["random", "last-event", "time"])
-def test_no_source_or_feature_knows_anything_of_the_held_out_events(kind):
+def test_no_source_or_feature_knows_anything_of_the_held_out_events(kind, monkeypatch):
     """Hidden events get other weights, and half of those that are not needed are dropped."""
-    events = shop(0)
+    monkeypatch.setattr("sparkrec.ranking.examples.VALIDATION_SHARE", 1)
+    events, items = shop(0), np.arange(GENRES * (EACH + 1))
     holdout = Holdout(kind, 20 * 86400, (20 * 86400.0,) if kind == "time" else (0.0,))
     job = {
         "settings": {"events.negative": "return", "horizon": "20d"},
         "trust": [(n, n + GENRES) for n in range(99)],
         "holdout": holdout,
+        "items": pd.DataFrame({"item_id": items, "genre": items % GENRES}),
         "clock": Clock(0, *[100 * 86400] * 3),
     }
     data = Local(events=events, **job).dataset()
@@ -110,11 +112,11 @@ def test_no_source_or_feature_knows_anything_of_the_held_out_events(kind):
 
     def made_of(events):
         examples, made = examples_of(Local(events=events, **job))
-        records, _ = examples.make()
-        windows = made.of(parts.EARLIER_WINDOWS)["items"]
-        return np.einsum(
-            "ucf,uc->uf", records["features"], records["present"], dtype=float
-        ), windows
+        sums = [
+            np.einsum("fuc,uc->uf", each.features(), each.items >= 0, dtype=float)
+            for each in (outcomes.candidates for outcomes in examples.make().outcomes)
+        ]
+        return np.concatenate(sums), made.of(parts.EARLIER_WINDOWS)["items"]
 
     (whole, windows), (fewer, same) = map(
         made_of, (rows, rows.assign(weight=np.where(hidden, 9, 1))[~spare])
@@ -138,4 +140,4 @@ def test_validation_counts_a_repeat_only_if_lists_may_hold_it(log, repeats):
     holdout = Holdout("time", 10, (10.0,), repeats)
     examples, _ = examples_of(Local({"lists.repeats": repeats}, holdout=holdout, **{log: rows}))
     assert examples.repeat_share() == 1
-    assert len(examples.make()[0]) == USERS * repeats
+    assert len(examples.make().records) == USERS * repeats

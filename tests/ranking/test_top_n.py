@@ -15,6 +15,7 @@ from sparkrec.ranking.eligible import UNGROUPED, EligibleItems
 from sparkrec.ranking.orders import Blend, ByRanker
 from sparkrec.ranking.ranker import Ranker
 from sparkrec.ranking.scores import Batch
+from sparkrec.ranking.source import State
 from sparkrec.ranking.top_n import TopN
 from sparkrec.ranking.users import Users
 from sparkrec.sources.item_knn import ItemKNN
@@ -31,9 +32,10 @@ SPEC = Local(trust=[(0, 1)], events=pd.DataFrame({"user_id": [0], "item_id": [0]
 def sides(seen, vectors, similar, popularity, friends_like):
     """Real sources over dense [users, items] and [items, ...] arrays."""
     own, popularity = csr_array(seen, dtype="f4"), np.asarray(popularity, "f4")
+    knn = {"neighbours": csr_array(similar, dtype="f4")}
     tables = {
         SVD: {"vectors": np.asarray(vectors, "f4"), "scale": np.ones((len(vectors), 1), "f4")},
-        ItemKNN: {"neighbours": csr_array(similar, dtype="f4")},
+        ItemKNN: knn | ItemKNN.count(None, SPEC, State(knn)).items,
         Popularity: {"likes": popularity, "count": popularity},
         Trusted: {},
     }

@@ -54,10 +54,17 @@ def test_an_output_whose_as_of_had_jumped_to_the_future_takes_new_weights(spark,
     assert main(["publish", str(output), "refresh"]) == 0
 
 
-def test_a_format_2_run_gives_the_lists_that_it_was_stored_with(spark, tmp_path):
+def test_a_format_2_run_keeps_its_networks_and_gets_a_new_ranker(spark, tmp_path):
     """Of dated invoices, with guests and returns, and ratings."""
     output = shutil.copytree(FIXTURES / "format_2_run", tmp_path / "out")
     before = read(output, "recommendations")
     assert main(["show", str(output), f"--user={before.user_id[0]}"]) == 0
     assert refresh(output, "next") == 0
-    assert len(read(output, "recommendations").merge(before, on=KEY)) > 0.95 * len(before)
+    both = read(output, "recommendations").merge(before, on=KEY)
+    assert len(both) > 0.6 * len(before)
+    assert (both.predicted_rating_x - both.predicted_rating_y).abs().max() < 0.01
+    stored, now = (
+        pd.read_parquet(run / "model/item_state").query("name == 'skipgram.vectors'")
+        for run in (local_run(FIXTURES / "format_2_run"), local_run(output))
+    )
+    assert 0 < len(stored) == len(stored.merge(now, on=["item_id", "values"]))

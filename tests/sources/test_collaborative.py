@@ -1,9 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+from sparkrec.pipeline import parts
+from sparkrec.ranking.scores import Batch
 from sparkrec.ranking.users import Users
 from sparkrec.sources import item_knn, svd
-from tests.local import Local, rating_rows
+from tests.local import KEY, Local, rating_rows
 from tests.support import low_rank_ratings
 
 
@@ -52,3 +55,30 @@ def test_a_robot_and_a_blockbuster_leave_the_neighbour_table_linear():
     table = neighbours(robot + blockbuster)
     assert np.diff(table.indptr).max() <= item_knn.NEIGHBOURS + 1
     assert table.nnz < 3 * count
+
+
+@pytest.mark.parametrize(
+    ("layers", "trust", "reached"),
+    [(0, [], [1]), (2, [], [1, 2]), (3, [], [1, 2, 3]), (1, [(99, 6)], [1, 5, 6, 7, 8])],
+)
+def test_each_layer_reaches_one_step_further_from_a_users_items_and_their_trustees(
+    layers, trust, reached
+):
+    """User n has items n and n + 1, which makes a chain. User 99 has its first item."""
+    events = pd.DataFrame([(n, n + step) for n in range(12) for step in (0, 1)], columns=KEY)
+    events.loc[len(events)] = 99, 0
+    builder, _ = Local({"light_ngsr.layers": layers}, trust, events=events).fit()
+    users = builder.given.of(parts.USERS).take(np.array([12]))
+    top_n = builder._top_n()
+    batch = Batch(np.array([12]), users, users.events.barred(False), top_n.eligible, top_n.device)
+    walks = [each for each, _ in top_n.sources if each.NAME in ("item_knn", "propagation")]
+    assert sorted({*np.hstack([each.scores(batch).best(9)[0] for each in walks])} - {-1}) == reached
+
+
+def test_an_item_far_outside_the_pool_is_listed_for_those_whom_it_suits():
+    """Everyone has the hits. Each niche has six users, who each lack one of its six items."""
+    hits = [(user, item) for user in range(300) for item in range(30) if (user + item) % 3]
+    niches = [(u, 100 + u - u % 6 + n) for u in range(300) for n in range(6) if n != u % 6]
+    events = pd.DataFrame(hits + niches, columns=KEY)
+    lists = Local({"lists.pool_size": 20, "lists.size": 20}, events=events).lists()
+    assert (lists.item_id == 100 + lists.user_id).sum() > 280

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from sparkrec.data.holdout import Holdout
 from sparkrec.data.interactions import SESSION_EVENTS_PER_USER
-from sparkrec.data.snapshot import Snapshot, UserSample, Votes
+from sparkrec.data.snapshot import Snapshot
+from sparkrec.data.votes import UserSample, Votes
 from sparkrec.kernels.text import title_vectors
 from sparkrec.sources.transitions import Transitions
 from tests.local import local_clicks

@@ -1,0 +1,81 @@
+"""What --items says: when each item was published, and what it is like."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+from scipy.sparse import csr_array
+
+from sparkrec.kernels.ids import Ids, uniform
+from sparkrec.kernels.linear_algebra import unit_sparse_rows
+from sparkrec.kernels.products import pruned_product
+from sparkrec.kernels.sparse import prune, row_batches
+from sparkrec.kernels.terms import term_vectors
+from sparkrec.kernels.text import title_vectors
+from sparkrec.runtime.threads import in_threads
+
+COLUMNS_TOLD_APART = 5
+NEIGHBOURS = 30
+# These caps keep the work linear, however long a description or common a word.
+TERMS_PER_ITEM, ITEMS_PER_TERM = 20, 400
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    published: np.ndarray  # float32[items]: seconds before as_of; NaN where unknown
+    titles: csr_array  # [items, n-grams]
+
+    @staticmethod
+    def of(described: pa.Table, items: Ids, as_of: float) -> "Catalogue":
+        rows = _in_order(described, items)
+        published = (as_of - np.asarray(rows["published"], np.float64)).astype(np.float32)
+        return Catalogue(published, title_vectors(rows["title"].combine_chunks()))
+
+
+@dataclass(frozen=True)
+class Content:
+    columns: dict[str, csr_array]  # each [items, terms] at unit length
+    neighbours: csr_array  # [items, items]: cosines over all the columns
+
+    @staticmethod
+    def of(described: pa.Table, names: Sequence[str], items: Ids, hashes: np.ndarray) -> "Content":
+        """`described` has the columns with these `names` as a list, `content`."""
+        cells = _in_order(described.select(["item_id", "content"]), items)["content"]
+        each = [
+            term_vectors(pc.list_element(cells, place).combine_chunks())
+            for place in range(len(names))
+        ]
+        columns = dict(zip(names[:COLUMNS_TOLD_APART], each, strict=False))
+        if others := each[COLUMNS_TOLD_APART:]:
+            columns["(others)"] = _joined(others)
+        return Content(columns, _neighbours(_joined(each), hashes))
+
+    @property
+    def is_described(self) -> np.ndarray:
+        return np.diff(self.neighbours.indptr) > 0
+
+
+def _in_order(described: pa.Table, items: Ids) -> pa.Table:
+    places = np.full(len(items), -1)
+    places[items.number(described["item_id"])] = np.arange(len(described))
+    return described.take(pa.array(places, mask=places < 0))
+
+
+def _joined(columns: Sequence[csr_array]) -> csr_array:
+    return unit_sparse_rows(sparse.hstack(columns, "csr"))
+
+
+def _neighbours(terms: csr_array, hashes: np.ndarray) -> csr_array:
+    """Both ways, so that each item can be reached from those that it is most like."""
+    terms = prune(terms, TERMS_PER_ITEM)
+    holders, itself = terms.T.tocsr(), sparse.eye_array(len(hashes), dtype=bool, format="csr")
+    holders = prune(holders, ITEMS_PER_TERM, uniform(hashes, 13)[holders.indices])
+
+    def nearest(rows: slice) -> csr_array:
+        return pruned_product(terms[rows], holders, NEIGHBOURS, itself[rows])
+
+    table = sparse.vstack(list(in_threads(nearest, row_batches(len(hashes), 4096))), "csr")
+    return prune(table.maximum(table.T), 3 * NEIGHBOURS)
