@@ -120,9 +120,10 @@ def _content_columns(history: History) -> tuple[str, ...]:
 def _as_text(items: DataFrame, name: str) -> Column:
     if name not in items.columns:
         return F.lit(None).cast("string")
+    cell = quoted(name)
     if isinstance(items.schema[name].dataType, ArrayType):
-        return F.array_join(quoted(name).cast("array<string>"), "|")
-    return quoted(name).cast("string")
+        cell = F.array_join(cell.cast("array<string>"), "|")
+    return F.make_valid_utf8(cell.cast("string"))
 
 
 def _log(name: str, rows: DataFrame, layout: Layout) -> DataFrame:

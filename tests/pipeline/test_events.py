@@ -217,3 +217,17 @@ def test_events_with_no_time_all_count_but_a_history_that_comes_twice_counts_onc
     twice, changed = carried(second, second, 0, Unseen(None, 0, 0))
     again = twice.cleaned_again(changed, estimator.settings, estimator.stages)
     assert [each.frame("events").count() for each in (first, second, twice, again)] == [3, 6, 9, 6]
+
+
+def test_columns_of_any_type_describe_the_items(spark):
+    """Item 9 has no events, and only its tags tie it to item 0."""
+    events = spark.createDataFrame([(n, item) for n in range(6) for item in (n, 6)], KEY)
+    items = spark.range(10).selectExpr(
+        "id AS item_id",
+        "IF(id % 9 = 0, array('tea', NULL), array(string(id))) AS `ta.gs`",
+        "struct(X'FFFE') AS bytes",
+        "map('a', 1) AS pairs",
+        "string(NULL) AS nothing",
+    )
+    lists = table(Recommender().fit(events, items=items).recommend()).set_index(KEY)
+    assert lists.loc[(0, 9), ["reason", "because_of"]].tolist() == ["similar_content", 0]
