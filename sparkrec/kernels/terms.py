@@ -5,7 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from sparkrec.kernels.sparse import column_counts, scaled
+from sparkrec.kernels.sparse import column_counts
+from sparkrec.kernels.text import tf_idf
 
 STEPS = 12  # a number is like those within a twelfth of the column's order
 _UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])"
@@ -25,8 +26,7 @@ def term_vectors(cells: pa.Array) -> csr_array:
     found = csr_array((np.ones(len(places[0]), bool), places), (len(text), len(coded.dictionary)))
     counts, described = column_counts(found), np.count_nonzero(np.diff(found.indptr))
     shared = np.flatnonzero((counts > 1) & (counts < described))
-    found, rarity = found[:, shared], 1 + np.log(described / counts[shared])
-    return scaled(found, 1 / np.sqrt(found @ rarity**2 + 1e-9), rarity)
+    return tf_idf(found[:, shared], 1 + np.log(described / counts[shared]))
 
 
 def _split(text: pa.Array, pattern: str) -> tuple[np.ndarray, pa.Array]:

@@ -30,4 +30,9 @@ def title_vectors(titles: pa.Array) -> csr_array:
     places = np.concatenate(rows), np.concatenate(columns)
     found = csr_array((np.ones(len(places[0]), bool), places), shape=(len(texts), BUCKETS))
     rarity = np.log((np.count_nonzero(np.diff(found.indptr)) + 1) / (column_counts(found) + 0.5))
+    return tf_idf(found, rarity)
+
+
+def tf_idf(found: csr_array, rarity: np.ndarray) -> csr_array:
+    """Each row's terms, weighted by their rarity, at unit length."""
     return scaled(found, 1 / np.sqrt(found @ rarity**2 + 1e-9), rarity)

@@ -5,7 +5,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, BinaryType
 
-from sparkrec.blocks.layout import Layout, block_count
+from sparkrec.blocks.layout import Layout, arrow_schema, block_count
 from sparkrec.data.adjacency import weigh_ratings, weigh_trust
 from sparkrec.data.holdout import Holdout
 from sparkrec.inputs.found import quoted
@@ -95,7 +95,8 @@ def described_items(history: History, spec: ModelSpec) -> pa.Table:
     """item_id, and as far as the spec reads them: title, published (in Unix seconds) and content,
     a list of its columns as text. A column that --items has lost since training is empty."""
     if (items := history.frame("items")) is None:
-        items = history.spark.createDataFrame([], history.with_id_types("item_id {item_id}"))
+        schema = history.with_id_types("item_id {item_id}, title string, published double")
+        return arrow_schema(schema, ()).empty_table()
     longest = CONTENT_LETTERS // max(history.facts("items").get("rows", 0) * len(spec.content), 1)
     columns: dict[str, Column] = {}
     if spec.reads_titles:

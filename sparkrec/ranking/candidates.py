@@ -80,7 +80,7 @@ def propose(
 ) -> np.ndarray:
     """`breadth` multiplies each source's quota; `fallback` adds that many items to fill a list."""
     quotas = (round(config.candidates * breadth) for _, config in sources)
-    proposed = [score.best(quota) for score, quota in zip(scores, quotas, strict=True) if quota]
+    proposed = [score.best(quota) for score, quota in zip(scores, quotas, strict=True)]
     proposed.append(batch.first_open(batch.eligible.fallback, fallback))
     return _distinct(np.concatenate(proposed, axis=1))
 

@@ -1,6 +1,5 @@
 """The candidate sources. A `Source` in any file here runs wherever its needs are met."""
 
-from collections import ChainMap
 from collections.abc import Mapping
 from importlib import import_module
 from pkgutil import iter_modules
@@ -31,7 +30,7 @@ def open_sources(
     found = find_sources()
 
     def opened(name: str) -> Source:
-        own = (dict(tables[each]) for each in (name, *found[name].BORROWS))
-        return found[name](spec, ChainMap(*own), now)
+        owners = *found[name].BORROWS, name
+        return found[name](spec, {n: t for each in owners for n, t in tables[each].items()}, now)
 
     return [(opened(name), config) for name, config in spec.sources.items()]
