@@ -4,7 +4,7 @@ compare.py CASE [--entrants spark-submit spark-als ...] [--repeat 3] [--set key=
 
 Ours are spark-submit, console, python, and recommend, which follows spark-submit. With --master URL
 they run on that cluster, with a 2 GiB driver and 6 GiB executors. The peers are spark-als,
-tuned-als and implicit for ratings, and spark-word2vec and gensim for clicks.
+tuned-als, spark-implicit and implicit for ratings, and spark-word2vec and gensim for clicks.
 """
 
 import argparse

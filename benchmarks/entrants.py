@@ -1,16 +1,22 @@
 """The whole job, from CSV to Parquet, by a peer or through our Python API.
 
-entrants.py spark-als|tuned-als|implicit|spark-word2vec|gensim|python CASE OUTPUT
+entrants.py ENTRANT CASE OUTPUT [--size N] [--target TYPE] [--repeats]
+
+ENTRANT is spark-als, tuned-als, spark-implicit, implicit, spark-word2vec, gensim or python. The two
+for implicit feedback also take a CASE with events.csv, and the options mean what our settings do.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 from scipy import sparse
+
+KEY = ["user_id", "item_id"]
+SPARE = 200  # Spark ALS cannot leave items out, so it is asked for this many more
 
 
 def session() -> SparkSession:
@@ -54,20 +60,52 @@ def spark_als(case: Path, output: Path, tuned: bool = False) -> None:
     predicted.withColumn("predicted_rating", guess).write.parquet(str(output / "predictions"))
 
 
-def implicit_als(case: Path, output: Path) -> None:
+def log_of(case: Path) -> Path:
+    return next(file for file in (case / "events.csv", case / "ratings.csv") if file.exists())
+
+
+def spark_implicit_als(given: argparse.Namespace) -> None:
+    from pyspark.ml.feature import StringIndexer
+    from pyspark.ml.recommendation import ALS
+
+    events = session().read.csv(str(log_of(given.case)), header=True)
+    indexer = StringIndexer(inputCols=KEY, outputCols=["user", "item"]).fit(events)
+    events = indexer.transform(events).cache()
+    pairs = events.groupBy("user", "item").agg((1 + F.log(F.count("*"))).alias("rating"))
+    als = ALS(rank=64, implicitPrefs=True, alpha=15, regParam=1.0, checkpointInterval=-1, seed=0)
+    lists = als.setNumBlocks(2).fit(pairs).recommendForAllUsers(given.size + SPARE)
+    lists = lists.select("user", F.inline("recommendations"))
+    if not given.repeats:
+        seen = events.where(F.col("event") == given.target) if given.target else events
+        lists = lists.join(seen, ["user", "item"], "left_anti")
+    rank = F.row_number().over(Window.partitionBy("user").orderBy(F.desc("rating")))
+    lists = lists.withColumn("rank", rank).where(F.col("rank") <= given.size)
+    for number in ("user", "item"):
+        lists = lists.join(events.select(number, f"{number}_id").distinct(), number, "inner")
+    lists.select(*KEY, "rank").write.parquet(str(given.output / "recommendations"))
+
+
+def implicit_als(given: argparse.Namespace) -> None:
     from implicit.als import AlternatingLeastSquares
 
-    ratings = pd.read_csv(case / "ratings.csv")
-    rows, users = ratings.user_id.factorize()
-    columns, items = ratings.item_id.factorize()
-    matrix = sparse.csr_matrix((np.ones(len(ratings), np.float32), (rows, columns)))
+    events = pd.read_csv(log_of(given.case))
+    (rows, users), (columns, items) = (events[name].factorize() for name in KEY)
+
+    def counts(among: np.ndarray) -> sparse.csr_matrix:
+        entries = np.ones(among.sum(), np.float32), (rows[among], columns[among])
+        return sparse.csr_matrix(entries, (len(users), len(items)))
+
+    matrix = seen = counts(np.ones(len(events), bool))
+    matrix.data = 1 + np.log(matrix.data)
+    if given.target:
+        seen = counts(np.asarray(events.event == given.target))
     model = AlternatingLeastSquares(64, regularization=30, alpha=15, iterations=10, random_state=0)
     model.fit(matrix, show_progress=False)
-    top, _ = model.recommend(np.arange(len(users)), matrix)
+    top, _ = model.recommend(np.arange(len(users)), seen, given.size, not given.repeats)
     user, place = np.indices(top.shape).reshape(2, -1)
     lists = {"user_id": users[user], "item_id": items[top.ravel()], "rank": place + 1}
-    output.mkdir(parents=True)
-    pd.DataFrame(lists).to_parquet(output / "recommendations")
+    given.output.mkdir(parents=True)
+    pd.DataFrame(lists).to_parquet(given.output / "recommendations")
 
 
 def item2vec(case: Path, output: Path, in_spark: bool) -> None:
@@ -110,13 +148,27 @@ def python_api(case: Path, output: Path) -> None:
     model.predict(read(spark, case / "pairs.csv")).write.parquet(str(output / "predictions"))
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("entrant")
+    parser.add_argument("case", type=Path)
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--size", type=int, default=10)
+    parser.add_argument("--target")
+    parser.add_argument("--repeats", action="store_true")
+    given = parser.parse_args()
+    places = given.case, given.output
+    entrants = {
+        "spark-als": lambda: spark_als(*places),
+        "tuned-als": lambda: spark_als(*places, tuned=True),
+        "spark-implicit": lambda: spark_implicit_als(given),
+        "implicit": lambda: implicit_als(given),
+        "spark-word2vec": lambda: item2vec(*places, in_spark=True),
+        "gensim": lambda: item2vec(*places, in_spark=False),
+        "python": lambda: python_api(*places),
+    }
+    entrants[given.entrant]()
+
+
 if __name__ == "__main__":
-    name, case, output = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
-    if name == "python":
-        python_api(case, output)
-    elif name == "implicit":
-        implicit_als(case, output)
-    elif name in ("spark-word2vec", "gensim"):
-        item2vec(case, output, in_spark=name != "gensim")
-    else:
-        spark_als(case, output, tuned=name == "tuned-als")
+    main()

@@ -13,6 +13,7 @@ from sparkrec.kernels.sparse import highest
 
 MOST_EVENTS = 2_500_000
 FEWEST_HOT_VOTES = 2000
+VISIT_GAP = 1800  # seconds; an event after a longer pause came by way of the front page
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Votes:
 
     @cached_property
     def counts(self) -> "VoteCounts":
-        return VoteCounts(self.sample.events.item[self.places], self.ago)
+        return VoteCounts.of(self.sample.events, self.places)
 
     def between(self, newest: float, oldest: float) -> np.ndarray:
         start, stop = np.searchsorted(self.ago, np.array([newest, oldest], np.float32))
@@ -73,23 +74,37 @@ class Votes:
 
 @dataclass(frozen=True)
 class VoteCounts:
-    """Votes by item and time alone."""
+    """Votes by item and time, without their users."""
 
     items: np.ndarray
     ago: np.ndarray  # float32, ascending
+    begin_visits: np.ndarray  # bool
+    tenures: np.ndarray  # how long the voter had been around
+
+    @staticmethod
+    def of(events: Interactions, places: np.ndarray) -> "VoteCounts":
+        ago, first = events.ago[places], events.starts[events.user[places]]
+        tenures = events.ago[first] - ago
+        return VoteCounts(events.item[places], ago, begins_visit(events, places), tenures)
 
     @staticmethod
     def collect(blocks: Blocks[Interactions], repeats: bool, within: float) -> "VoteCounts":
-        def some(events: Interactions) -> tuple[np.ndarray, np.ndarray]:
+        def some(events: Interactions) -> tuple[np.ndarray, ...]:
             places = _vote_places(events, repeats)
             drawn = (uniform(events.hashes, 12) < share)[events.user[places]]
-            places = places[drawn & (events.ago[places] < within)]
-            return events.item[places], events.ago[places]
+            return VoteCounts.of(events, places[drawn & (events.ago[places] < within)]).columns
 
         (total,) = blocks.sum(lambda own: [(own.ago < within).sum(keepdims=True)])
         share = MOST_EVENTS / max(int(total[0]), 1)
-        items, ago = map(np.concatenate, zip(*blocks.map(some).collect(), strict=True))
-        return VoteCounts(*_unpacked(np.sort(_packed(ago.view(np.int32), items))))
+        found = VoteCounts(*map(np.concatenate, zip(*blocks.map(some).collect(), strict=True)))
+        return found.only(np.argsort(_packed(found.ago.view(np.int32), found.items)))
+
+    @property
+    def columns(self) -> tuple[np.ndarray, ...]:
+        return self.items, self.ago, self.begin_visits, self.tenures
+
+    def only(self, chosen: np.ndarray) -> "VoteCounts":
+        return VoteCounts(*(column[chosen] for column in self.columns))
 
     @property
     def newest(self) -> float:
@@ -120,8 +135,9 @@ def _packed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first.astype(np.int64) << 32 | second
 
 
-def _unpacked(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return keys.astype(np.int32), (keys >> 32).astype(np.int32).view(np.float32)
+def begins_visit(events: Interactions, places: np.ndarray) -> np.ndarray:
+    is_first = places == events.starts[events.user[places]]
+    return is_first | (events.ago[places - 1] - events.ago[places] > VISIT_GAP)
 
 
 def _vote_places(events: Interactions, repeats: bool) -> np.ndarray:

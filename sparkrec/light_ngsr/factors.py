@@ -13,10 +13,10 @@ from scipy.sparse import csr_array
 from sparkrec.blocks.interface import Blocks
 from sparkrec.data.scale import Scale
 from sparkrec.kernels.ids import random_signs
-from sparkrec.kernels.linear_algebra import dots_at, gram, orthonormaliser
+from sparkrec.kernels.linear_algebra import dots_at, gram, orthonormaliser, unit_rows
 from sparkrec.kernels.sparse import column_counts, keep_entries, scaled
 from sparkrec.light_ngsr.biases import Biases, Residuals, fit_biases
-from sparkrec.light_ngsr.factorisation import factorise
+from sparkrec.light_ngsr.factorisation import Implicit, factorise
 from sparkrec.light_ngsr.graph import Graph, RatingBlock
 from sparkrec.runtime.threads import in_threads
 
@@ -58,9 +58,22 @@ def biases_of_all(graph: Graph, scale: Scale) -> Biases:
     return fit_biases(graph, scale, graph.blocks.map(lambda b: np.ones((b.rated.nnz, 1), "f4")))
 
 
-def fit_factors(graph: Graph, biases: Biases) -> Factors:
+def fit_factors(graph: Graph, biases: Biases, implicit: bool) -> Factors:
     matrices = _matrices(graph, biases, range(biases.items.shape[1]))
-    return Factors(*factorise(matrices, strongest_directions(graph, matrices)))
+    feedback = _who_rated_what(graph) if implicit else _no_feedback(graph)
+    return Factors(*factorise(matrices, strongest_directions(graph, matrices), feedback))
+
+
+def _who_rated_what(graph: Graph) -> Implicit:
+    """Each node's direction in an SVD. It knows no rating's value, so the versions share it."""
+    rated = graph.blocks.map(lambda block: [block.matrix(np.ones(block.rated.nnz, np.float32))])
+    (items,) = strongest_directions(graph, rated)
+    return Implicit(rated.map(lambda own: unit_rows(own[0] @ items)), unit_rows(items))
+
+
+def _no_feedback(graph: Graph) -> Implicit:
+    users = graph.blocks.map(lambda block: np.zeros((block.rated.shape[0], 0), np.float32))
+    return Implicit(users, np.zeros((len(graph.item_hashes), 0), np.float32))
 
 
 def _matrices(graph: Graph, biases: Biases, versions: Sequence[int]) -> Blocks[list[csr_array]]:

@@ -24,3 +24,4 @@ class RatingSpec:
     mode: Mode
     layers: int
     factors: bool  # whether the ratings are dense enough for matrix factorisation
+    implicit: bool = False  # whether its priors use implicit feedback, as they do from format 3 on

@@ -46,9 +46,10 @@ class RatingModel:
         else:
             versions = graph.blocks.map(partial(cross_fitted, ratings=graph.rating_count))
             biases, model = fit_biases(graph, spec.scale, versions), settings.light_ngsr
-            own = RatingSpec(model.mode, model.layers, is_worthwhile(graph, biases, version=1))
+            dense = is_worthwhile(graph, biases, version=1)
+            own = RatingSpec(model.mode, model.layers, dense, implicit=True)
             share = settings.training.validation_share
-        factors = fit_factors(graph, biases) if own.factors else None
+        factors = fit_factors(graph, biases, own.implicit) if own.factors else None
         return RatingModel(graph, spec.scale, own, biases, factors, share)
 
     def parts(self, layer_zero: State | None) -> list[Named]:

@@ -103,7 +103,7 @@ class TableBuilder:
         """Each item's nearest neighbours among those that may be listed."""
         eligible, items = self._eligible(self._now.counts, SIMILAR_POOL), self._items
         if self.learned.spec.lasting:
-            table = self._tables(ItemKNN.NAME)["neighbours"]
+            table = ItemKNN.substitutes(self._tables(ItemKNN.NAME)["neighbours"], self._now.counts)
         else:
             table = nearest(self._embedder.item_vectors, eligible.pool, SIMILAR_ITEMS, self._device)
         for part in row_batches(items.unknown, ROWS_AT_A_TIME):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sparkrec.ranking.rules import RuleResults
 
 UNGROUPED = -1
-POOL_SHARE, SMALLEST_POOL, LARGEST_POOL = 0.97, 300, 15_000
+POOL_SHARE, SMALLEST_POOL, LARGEST_POOL = 0.97, 300, 4096
 
 
 @dataclass(frozen=True)

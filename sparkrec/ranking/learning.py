@@ -18,7 +18,7 @@ def learn_order(examples: Examples, trainer: Trainer, spec: ModelSpec) -> Traine
     With cuts enough, a ranker that knows only the older ones is validated on the newest. The one
     that is kept then learns from them all, as the newest are the most like what is to come.
     """
-    records, config = examples.records, ranker_config(spec)
+    records, config = examples.records, ranker_config(spec, len(examples.records))
     older = records["cut"] >= spec.holdout.validation_cuts[1]
     metrics = {"order": "blend", "users": len(records)}
     if len(records) < FEWEST_USERS or older.sum() < FEWEST_USERS // 4 or not examples.outcomes:

@@ -12,6 +12,7 @@ from sparkrec.training.networks import Tower
 from sparkrec.training.shards import Shard
 
 FEWEST_USERS = 200
+MANY_EXAMPLES = 10_000
 DISCOUNT = 1 / np.log2(np.arange(10) + 2)  # of NDCG@10
 
 
@@ -23,16 +24,18 @@ class RankerConfig:
     least_spread: float
 
 
-def ranker_config(spec: ModelSpec) -> RankerConfig:
+def ranker_config(spec: ModelSpec, examples: int) -> RankerConfig:
     """Examples from a few days hold many users but few distinct best sellers, and several types of
     event make many features. Either calls for a smaller network, more heavily decayed."""
-    usual = Schedule(epochs=20, patience=2, batch_size=64, learning_rate=0.006, weight_decay=2.5e-4)
+    size = 128 if examples > MANY_EXAMPLES else 64
+    usual = Schedule(
+        epochs=5, patience=5, batch_size=size, learning_rate=0.012, weight_decay=3e-4, anneals=True
+    )
     if spec.holdout.kind == "time" or not (spec.lasting or spec.next_event):
-        brief = replace(usual, epochs=8, batch_size=128, weight_decay=4e-3)
-        return RankerConfig((24, 8), brief, 0.5)
+        return RankerConfig((24, 8), replace(usual, batch_size=128, weight_decay=4e-3), 0.5)
     if spec.type_codes:
-        return RankerConfig((24, 8), replace(usual, patience=3, weight_decay=1e-3), 0.3)
-    return RankerConfig((64, 32), usual, 0.3)
+        return RankerConfig((24, 8), replace(usual, epochs=8, weight_decay=1e-3), 0.3)
+    return RankerConfig((48, 16), usual, 0.3)
 
 
 class Ranker(Tower):

@@ -1,4 +1,4 @@
-"""Why each item is on a list: the source without which its score would fall furthest."""
+"""Why each item is on a list: a source that does much for it, and more than for the rest of the list."""
 
 from dataclasses import replace
 
@@ -10,6 +10,8 @@ from sparkrec.ranking.scores import Batch
 from sparkrec.ranking.spec import SourceConfig
 
 VAGUE_WEIGHT = 0.4
+LEAST_SUPPORT = 0.25  # of what the item's strongest source does for it
+COMMON_DISCOUNT = 0.9  # of what a source does for the list's items on average
 NO_SOURCE = -1  # nothing speaks for the item; it is there to keep the list full
 
 
@@ -19,14 +21,24 @@ def main_sources(
     """int[users, n]: a position in `sources`, or NO_SOURCE."""
     if len(sources) == 1:
         return np.zeros(listed.items.shape, int)
-    whole, lost = order(listed), []
+    whole, falls = order(listed), []
     for number, (_, config) in enumerate(sources):
         fall: np.ndarray | float = 1e35  # the first such source wins
         if not config.decisive:
             fall = whole - order(without_source(everyone, listed, number, config))
             fall *= VAGUE_WEIGHT if config.reason.vague else 1
-        lost.append(np.where(listed.scores[number] > 0, fall, -np.inf))
-    return np.where(np.isfinite(lost).any(axis=0), np.argmax(lost, axis=0), NO_SOURCE)
+        falls.append(np.where(listed.scores[number] > 0, fall, -np.inf))
+    return most_telling(np.array(falls))
+
+
+def most_telling(falls: np.ndarray) -> np.ndarray:
+    """From how far each score falls without each source, as [sources, users, n]; -inf where the
+    source has nothing to say. The strongest source alone would give a whole list one reason."""
+    furthest = falls.max(axis=0)
+    support = falls.clip(0) / furthest.clip(1e-30)
+    telling = support - COMMON_DISCOUNT * support.mean(axis=2, keepdims=True)
+    named = np.where((support >= LEAST_SUPPORT) | (falls == furthest), telling, -np.inf)
+    return np.where(np.isfinite(furthest), named.argmax(axis=0), NO_SOURCE)
 
 
 def without_source(

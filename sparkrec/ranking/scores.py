@@ -6,7 +6,6 @@ never allowed.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,8 +13,8 @@ import torch
 from scipy.sparse import csr_array
 
 from sparkrec.data.interactions import Interactions
-from sparkrec.kernels.linear_algebra import all_dots, lengths_of, top_columns
-from sparkrec.kernels.products import best_products, dots_at_depths, products_at
+from sparkrec.kernels.linear_algebra import all_dots, top_columns
+from sparkrec.kernels.products import best_products, products_at
 from sparkrec.kernels.sparse import best_entries, entry_rows, look_up
 from sparkrec.ranking.eligible import EligibleItems
 from sparkrec.ranking.users import Users
@@ -102,58 +101,6 @@ class PoolScores:
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self.values.device)
-
-
-@dataclass(frozen=True)
-class ItemVectors:
-    """With the strongest directions first. A few of them give a broad taste, and all a fine one."""
-
-    vectors: np.ndarray
-    _pools: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
-
-    @property
-    def depths(self) -> dict[str, int]:
-        width = self.vectors.shape[1]
-        return {"broad": width // 16 + 1, "middle": width // 4 + 1, "score": width}
-
-    @cached_property
-    def lengths(self) -> list[np.ndarray]:
-        return [lengths_of(self.vectors[:, :depth]) + 1e-9 for depth in self.depths.values()]
-
-    def of_pool(self, pool: np.ndarray) -> np.ndarray:
-        if id(pool) not in self._pools:  # which holds the pool, so that its id stays its own
-            self._pools[id(pool)] = pool, self.vectors[pool]
-        return self._pools[id(pool)][1]
-
-
-@dataclass(frozen=True)
-class VectorScores:
-    """Dot products. Only the pool gives candidates, but those of any source are scored."""
-
-    batch: Batch
-    users: np.ndarray
-    items: ItemVectors
-    others: Features = field(default_factory=dict)  # more vectors for the users, by name
-
-    def best(self, count: int) -> np.ndarray:
-        batch = self.batch
-        values = all_dots(self.users, self.items.of_pool(batch.eligible.pool), batch.device)
-        return PoolScores(batch, values).best(count)
-
-    def at(self, items: np.ndarray) -> Signals:
-        found, depths = Signals({}, {}), self.items.depths
-        for prefix, users in [("", self.users), *((f"{n}.", u) for n, u in self.others.items())]:
-            dots = dots_at_depths(users, self.items.vectors, items, list(depths.values()))
-            found.scores[f"{prefix}score"] = dots[-1]
-            for (name, depth), each, lengths in zip(
-                depths.items(), dots, self.items.lengths, strict=True
-            ):
-                own = lengths_of(users[:, :depth])[:, None] + 1e-9
-                found.details[f"{prefix}{name}.cosine"] = each / (own * lengths[items])
-                if name != "score":
-                    best = np.abs(each).max(axis=1, keepdims=True) + 1e-12
-                    found.details[f"{prefix}{name}"] = each / best
-        return found
 
 
 @dataclass(frozen=True)

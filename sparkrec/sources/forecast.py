@@ -5,7 +5,7 @@ network learns it from those alone, anew in every run.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -22,8 +22,10 @@ from sparkrec.training.process_groups import Alone
 
 HOT_ITEMS = 64
 WINDOWS = 2.0 ** np.arange(-8, 3)  # in horizons
+COARSE = np.array([2, 4, 6, 8])  # of the windows
+STRANGER_WEIGHT = 0.05  # lists are for users whom we know, and they choose differently
 MOMENTS, MOMENTS_PER_HORIZON = 1024, 16
-HIDDEN, STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 32, 300, 32, 0.02, 1e-3
+HIDDEN, STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 32, 300, 32, 0.02, 3e-4
 
 
 class Forecast(Source):
@@ -44,15 +46,17 @@ class Forecast(Source):
         moments = moments[moments + horizon < votes.oldest]
         hot = np.array([votes.hottest(ago, horizon / 4, HOT_ITEMS) for ago in moments], int)
         hot = hot.reshape(-1, HOT_ITEMS)
-        later = votes.between(hot, moments[:, None] - [horizon, 0])[..., 0]
-        inputs = _describe(votes, hot, moments, horizon, data.end)
-        return State(_fit(inputs, later, spec.seed))
+        ahead, kinds = moments[:, None] - [horizon, 0], _kinds(votes, horizon)
+        later = kinds.of_regulars.between(hot, ahead) + STRANGER_WEIGHT * votes.between(hot, ahead)
+        return State(
+            _fit(_describe(kinds, hot, moments, horizon, data.end), later[..., 0], spec.seed)
+        )
 
     def __init__(self, spec: ModelSpec, tables: Mapping[str, Any], now: Snapshot) -> None:
         assert now.votes
         votes, horizon = now.votes.counts, spec.holdout.horizon
         hot = votes.hottest(now.ago, horizon / 4, HOT_ITEMS)
-        inputs = _describe(votes, hot[None], np.array([now.ago]), horizon, now.end)
+        inputs = _describe(_kinds(votes, horizon), hot[None], np.array([now.ago]), horizon, now.end)
         weights = {name: torch.tensor(each) for name, each in tables.items()}
         self.shares = np.zeros(len(now.counts), np.float32)
         self.shares[hot] = _logits(torch.from_numpy(inputs), weights)[0].softmax(0).numpy()
@@ -64,12 +68,25 @@ class Forecast(Source):
         return CommonScores(batch, self.shares, self._order)
 
 
+class _Kinds(NamedTuple):
+    every: VoteCounts
+    of_regulars: VoteCounts
+    begin_visits: VoteCounts
+
+
+def _kinds(votes: VoteCounts, horizon: float) -> _Kinds:
+    return _Kinds(votes, votes.only(votes.tenures > horizon / 2), votes.only(votes.begin_visits))
+
+
 def _describe(
-    votes: VoteCounts, hot: np.ndarray, moments: np.ndarray, horizon: float, end: float
+    kinds: _Kinds, hot: np.ndarray, moments: np.ndarray, horizon: float, end: float
 ) -> np.ndarray:
     """[moments, items, inputs]: the log of each item's share of an hour or so; how its shares of
-    the other windows differ from that; and the time of day."""
-    counts = votes.between(hot, moments[:, None] + np.append(0, WINDOWS) * horizon).cumsum(2)
+    the other windows differ from that; who votes for it, and how; and the time of day."""
+    edges = moments[:, None] + np.append(0, WINDOWS) * horizon
+    counts = kinds.every.between(hot, edges).cumsum(2)
+    coarse = edges[:, np.append(0, COARSE + 1)]
+    mix = [_lift(each.between(hot, coarse).cumsum(2), counts[..., COARSE]) for each in kinds[1:]]
     totals = counts.sum(axis=1, keepdims=True)
     shares = np.empty(counts.shape)
     prior = np.full((*hot.shape,), 1 / HOT_ITEMS)
@@ -81,7 +98,14 @@ def _describe(
     usual = logs[..., 4:5]
     hour = np.broadcast_to(2 * np.pi * ((end - moments) % DAY)[:, None, None] / DAY, usual.shape)
     clock = np.concatenate([np.sin(hour), np.cos(hour)], axis=2) * (horizon < DAY)
-    return np.concatenate([(usual + 4) / 2, np.diff(logs) * 2, logs - usual, clock], 2, dtype="f4")
+    columns = [(usual + 4) / 2, np.diff(logs) * 2, logs - usual, *mix, clock]
+    return np.concatenate(columns, 2, dtype="f4")
+
+
+def _lift(some: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """How much more of an item's votes than is usual are of one kind."""
+    usual = (some.sum(axis=1, keepdims=True) + 1) / (counts.sum(axis=1, keepdims=True) + 2)
+    return 2 * np.log((some + 10 * usual) / (counts + 10) / usual)
 
 
 def _logits(inputs: torch.Tensor, weights: Mapping[str, torch.Tensor]) -> torch.Tensor:

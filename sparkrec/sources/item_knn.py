@@ -32,9 +32,9 @@ NEIGHBOURS, FEWEST_NEIGHBOURS = 100, 40
 TABLE_ENTRIES = 4_000_000  # a large catalogue gets fewer neighbours an item
 # A user's vote and both items' counts are damped by these powers.
 DAMPING = 4
-USER_POWER = 0.6
-FROM_POWER = 0.6
-TO_POWER = 0.4
+USER_POWER = 0.3
+FROM_POWER = 0.9
+TO_POWER = 0.25
 
 
 class ItemKNN(Source):
@@ -58,6 +58,12 @@ class ItemKNN(Source):
         backwards = csr_array(learned.items["neighbours"].T)
         mass = np.log(backwards.sum(axis=1) + 1e-2)
         return State({"backwards": prune(backwards, 4 * NEIGHBOURS), "mass": mass})
+
+    @staticmethod
+    def substitutes(neighbours: csr_array, counts: np.ndarray) -> csr_array:
+        """With both counts damped alike. Lists favour best sellers more than an item's page should."""
+        damped = counts + DAMPING
+        return scaled(neighbours, damped ** (FROM_POWER - 0.5), damped ** (TO_POWER - 0.5))
 
     def scores(self, batch: Batch) -> Scores:
         events, table = batch.events, self.tables["neighbours"]

@@ -22,8 +22,11 @@ class PredictedRating(Source):
     @classmethod
     def count(cls, data: Dataset, spec: ModelSpec, learned: State) -> State:
         assert spec.scale
-        graph = rating_graph(data)
-        return cls.from_factors(data, fit_factors(graph, biases_of_all(graph, spec.scale)))
+        assert spec.ratings
+        graph, implicit = rating_graph(data), spec.ratings.implicit
+        return cls.from_factors(
+            data, fit_factors(graph, biases_of_all(graph, spec.scale), implicit)
+        )
 
     @staticmethod
     def from_factors(data: Dataset, factors: Factors) -> State:

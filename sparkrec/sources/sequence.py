@@ -10,11 +10,12 @@ from sparkrec.data.dataset import Dataset
 from sparkrec.data.interactions import Interactions
 from sparkrec.data.snapshot import Snapshot
 from sparkrec.kernels.ids import random_signs
-from sparkrec.kernels.linear_algebra import closest_entries, gram, orthonormaliser
+from sparkrec.kernels.linear_algebra import gram, orthonormaliser
 from sparkrec.kernels.sparse import prune, row_ranges, scaled, stack_rows, strongest_terms
-from sparkrec.ranking.scores import Batch, ItemVectors, ProductScores, Scores, VectorScores
+from sparkrec.ranking.scores import Batch, ProductScores, Scores
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import BY_TASTE, ModelSpec, SourceConfig
+from sparkrec.ranking.vectors import ItemVectors, VectorScores
 
 NEXT, SOON = np.array([1, 0.25]), 0.8 ** np.arange(1, 11)  # the weight of each lag
 NEIGHBOURS, DAMPING = 100, 5
@@ -89,18 +90,20 @@ class SequenceSVD(Source):
         scale = degrees[:, None] ** 0.25
         return State({"vectors": vectors * scale, "scale": scale**-2})
 
+    @classmethod
+    def count(cls, data: Dataset, spec: ModelSpec, learned: State) -> State:
+        return State(ItemVectors.file(learned.items["vectors"], data.counts))
+
     def __init__(self, spec: ModelSpec, tables: Mapping[str, Any], now: Snapshot) -> None:
         super().__init__(spec, tables, now)
-        self._items, self._scale = ItemVectors(tables["vectors"]), tables["scale"][:, 0]
+        self._items = ItemVectors(tables)
 
     def scores(self, batch: Batch) -> Scores:
-        views = batch.events.lately, batch.events.last
-        lately, last = (scaled(view, 1.0, self._scale) @ self._items.vectors for view in views)
+        lately, last = map(self._items.of_users, (batch.events.lately, batch.events.last))
         return VectorScores(batch, lately, self._items, {"last": last})
 
     def because_of(self, batch: Batch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
-        own, vectors = scaled(batch.events.lately, 1.0, self._scale)[rows], self._items.vectors
-        return closest_entries(own, vectors[items], vectors)
+        return self._items.because_of(batch.events.lately[rows], items)
 
 
 def _followers(events: Interactions, weights: np.ndarray) -> csr_array:

@@ -16,12 +16,13 @@ from sparkrec.data.interactions import Interactions
 from sparkrec.data.snapshot import Snapshot
 from sparkrec.data.trust import TrustBlock
 from sparkrec.kernels.ids import random_signs
-from sparkrec.kernels.linear_algebra import closest_entries, gram, orthonormaliser
+from sparkrec.kernels.linear_algebra import gram, orthonormaliser
 from sparkrec.kernels.sparse import column_counts, scaled
-from sparkrec.ranking.scores import Batch, Features, ItemVectors, Scores, VectorScores
+from sparkrec.ranking.scores import Batch, Features, Scores
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import BY_TASTE, ModelSpec, SourceConfig
 from sparkrec.ranking.users import Users
+from sparkrec.ranking.vectors import ItemVectors, VectorScores
 
 ROUNDS = 4
 DAMPING = 20  # added to each degree; without it, rare items take over the strongest directions
@@ -71,20 +72,20 @@ class SVD(Source):
             count = np.diff(trust.strengths.indptr).astype(np.float32)
             return np.column_stack([trust.strengths @ theirs, count])
 
+        cells = ItemVectors.file(learned.items["vectors"], data.counts)
         if "trustees" not in learned.users:
-            return State()
+            return State(cells)
         theirs = data.trust.from_trustees(learned.users["trustees"])
-        return State(users={"from_trust": data.trust.blocks.map(add_up, theirs)})
+        return State(cells, {"from_trust": data.trust.blocks.map(add_up, theirs)})
 
     def __init__(self, spec: ModelSpec, tables: Mapping[str, Any], now: Snapshot) -> None:
         super().__init__(spec, tables, now)
-        self.item_vectors, self._scale = tables["vectors"], tables["scale"][:, 0]
-        self._items = ItemVectors(self.item_vectors)
-        self._typical = np.log(self._items.lengths[-1] * np.sqrt(self._scale) + 1e-3)
+        self.item_vectors, self._items = tables["vectors"], ItemVectors(tables)
+        self._typical = np.log(self._items.lengths[-1] * np.sqrt(self._items.scale) + 1e-3)
 
     def user_vectors(self, users: Users) -> np.ndarray:
         interest, trust = users.events.interest, self.rows_of(users, "from_trust")
-        own = scaled(interest, 1.0, self._scale) @ self.item_vectors
+        own = self._items.of_users(interest)
         if trust is None:
             return own * _user_scale(interest, 0)[:, None]
         return (own + trust[:, :-1]) * _user_scale(interest, trust[:, -1])[:, None]
@@ -96,8 +97,7 @@ class SVD(Source):
         return {"item.length": self._typical[items]}
 
     def because_of(self, batch: Batch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
-        own = scaled(batch.events.interest, 1.0, self._scale)[rows]
-        return closest_entries(own, self.item_vectors[items], self.item_vectors)
+        return self._items.because_of(batch.events.interest[rows], items)
 
 
 def _user_scale(interest: csr_array, trustees: np.ndarray | int) -> np.ndarray:

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from sparkrec.data.snapshot import Snapshot, fading
+from sparkrec.data.votes import begins_visit
 from sparkrec.inputs.timeline import DAY
 from sparkrec.ranking.scores import Batch, CommonScores, Features, Scores, described
 from sparkrec.ranking.source import Source
 from sparkrec.ranking.spec import BY_TREND, ModelSpec, SourceConfig
-
-VISIT_GAP = 1800  # seconds; an event after a longer pause came by way of the front page
 
 
 class Trending(Source):
@@ -51,13 +50,12 @@ def _describe_items(now: Snapshot) -> Features:
     assert now.votes
     sample, recent, weights = now.sample, now.recent, fading(now.ages, 0.5)
     earlier = recent - sample.starts[sample.user[recent]]
-    entering = (earlier == 0) | (sample.ago[recent - 1] - sample.ago[recent] > VISIT_GAP)
     total, debut = now.per_item(weights) + 3, now.in_horizons(now.votes.debuts)
     found = {
         "users": np.log1p(now.counts),
         "debut": np.log(debut + 0.01),
         "age_of_votes": np.log((now.per_item(now.ages) + 0.1) / (now.per_item() + 0.02)),
-        "begins_visits": (now.per_item(weights * entering) + 1) / total,
+        "begins_visits": (now.per_item(weights * begins_visit(sample, recent)) + 1) / total,
         "draws_strangers": (now.per_item(weights * (earlier == 0)) + 0.5) / total,
         "activity": (now.per_item(weights * np.log1p(earlier, dtype=np.float32)) + 6) / total,
     }

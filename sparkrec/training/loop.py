@@ -26,6 +26,7 @@ class Schedule:
     batch_size: int  # of all workers together
     learning_rate: float
     weight_decay: float  # lambda, in loss + lambda * |weights|^2
+    anneals: bool = False  # whether the rate falls to 0 over the epochs, so that few are needed
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,10 @@ def train(model: Any, shard: Shard, schedule: Schedule, trainer: Trainer) -> lis
     history = [_validation_loss(model, shard, schedule, trainer)]
     best, average, waited = optimiser.weights.clone(), optimiser.weights.clone(), 0
     for epoch in range(1, schedule.epochs + 1):
-        for positions in islice(batches, steps):
+        for step, positions in enumerate(islice(batches, steps), (epoch - 1) * steps):
             if len(positions):
                 (model.losses(shard.batch(positions, device)).sum() * per_pass / total).backward()
-            optimiser.step(group)
+            optimiser.step(group, 1 - schedule.anneals * step / (schedule.epochs * steps))
             average.lerp_(optimiser.weights, min(1.0, 4 / steps))
         current = optimiser.weights.clone()
         optimiser.weights.copy_(average)

@@ -15,7 +15,7 @@ HOUR = 3600
 @given(st.lists(st.tuples(st.integers(0, 50), st.integers(0, 3))), st.integers(0, 50))
 def test_votes_between_two_moments_are_those_counted_one_by_one(votes, edge):
     ago, items = np.array(sorted(votes), int).reshape(-1, 2).T
-    counts = VoteCounts(items, ago.astype("f4"))
+    counts = VoteCounts(items, ago.astype("f4"), ago > 0, ago)
     found = counts.between(np.array([[2, -1]]), np.array([[0, edge, 99]]))
     own = ago[items == 2]
     assert found.tolist() == [[[(own < edge).sum(), (own >= edge).sum()], [0, 0]]]
