@@ -69,11 +69,12 @@ def kernels() -> dict[str, Callable[[Trainer], Any]]:
     windows["items"] = popular_items(len(windows), 19)
     views, graph = np.bincount(windows["items"].ravel()), whole[parts.WHOLE_GRAPH.name].collect()[0]
     users, items = (RANDOM.random((count, 128), np.float32) for count in (USERS, ITEMS))
+    usual = ranker_config(spec, len(examples))
     of_head, of_whole, of_ranker = (
         replace(each, epochs=1)
-        for each in (precomputed.SCHEDULE, end_to_end.SCHEDULE, ranker_config(spec).schedule)
+        for each in (precomputed.SCHEDULE, end_to_end.SCHEDULE, usual.schedule)
     )
-    config = replace(ranker_config(spec), schedule=of_ranker)
+    config = replace(usual, schedule=of_ranker)
     return {
         "rating head, one epoch": lambda t: precomputed.fit_head(for_head, t, of_head),
         "end_to_end, one epoch": lambda t: end_to_end.fit_end_to_end(

@@ -2,8 +2,8 @@
 
 Every coordinate has a mean and a variance, and every dimension a prior variance, which shrinks to
 nothing where the dimension explains nothing. Dimension 0 holds the users' biases and dimension 1
-the items'. A prior is centred on what the node's implicit feedback predicts: which pairs were rated,
-however they were. Each matrix in a list is factorised separately, in the same passes over the blocks.
+the items'. A prior is centred on what the node's implicit feedback predicts: which pairs were
+rated, high or low. Each matrix in a list is factorised separately, in the same passes.
 """
 
 from dataclasses import dataclass, replace
@@ -165,7 +165,7 @@ def _moments(own: Side, implicit: np.ndarray, active: np.ndarray) -> np.ndarray:
 
 
 def _prior(moments: np.ndarray, directions: int, nodes: float) -> tuple[np.ndarray, np.ndarray]:
-    """A ridge regression of the vectors on the implicit feedback, and the variances that it leaves."""
+    """A ridge regression of the vectors on the implicit feedback, and the variances left."""
     among, across = np.hsplit(moments[:directions], [directions])
     regression = np.linalg.solve(
         among + np.diag(among.diagonal() * RIDGE / max(nodes, 1) + 1e-9), across

@@ -45,7 +45,8 @@ class RankerExamples:
 
     def make(self) -> Examples:
         made = [each for cut in range(len(self.spec.holdout.cuts)) for each in self._at(cut)]
-        records = np.concatenate([each.records for each in made])
+        as_bytes = np.concatenate([each.records.view(np.uint8) for each in made])  # for speed
+        records = as_bytes.view(made[0].records.dtype)
         return Examples(records, made[0].features, [o for each in made for o in each.outcomes])
 
     def repeat_share(self) -> float | None:

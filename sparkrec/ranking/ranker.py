@@ -27,12 +27,19 @@ class RankerConfig:
 def ranker_config(spec: ModelSpec, examples: int) -> RankerConfig:
     """Examples from a few days hold many users but few distinct best sellers, and several types of
     event make many features. Either calls for a smaller network, more heavily decayed."""
-    size = 128 if examples > MANY_EXAMPLES else 64
+    epochs, size = (4, 128) if examples > MANY_EXAMPLES else (5, 64)
     usual = Schedule(
-        epochs=5, patience=5, batch_size=size, learning_rate=0.012, weight_decay=3e-4, anneals=True
+        epochs=epochs,
+        patience=5,
+        batch_size=size,
+        learning_rate=0.012,
+        weight_decay=3e-4,
+        anneals=True,
     )
     if spec.holdout.kind == "time" or not (spec.lasting or spec.next_event):
-        return RankerConfig((24, 8), replace(usual, batch_size=128, weight_decay=4e-3), 0.5)
+        return RankerConfig(
+            (24, 8), replace(usual, epochs=5, batch_size=128, weight_decay=4e-3), 0.5
+        )
     if spec.type_codes:
         return RankerConfig((24, 8), replace(usual, epochs=8, weight_decay=1e-3), 0.3)
     return RankerConfig((48, 16), usual, 0.3)

@@ -1,4 +1,4 @@
-"""Why each item is on a list: a source that does much for it, and more than for the rest of the list."""
+"""Why each item is on a list: a source that does much for it, and more than for the others."""
 
 from dataclasses import replace
 

@@ -61,7 +61,7 @@ class ItemKNN(Source):
 
     @staticmethod
     def substitutes(neighbours: csr_array, counts: np.ndarray) -> csr_array:
-        """With both counts damped alike. Lists favour best sellers more than an item's page should."""
+        """With both counts damped alike: lists favour best sellers, and these should not."""
         damped = counts + DAMPING
         return scaled(neighbours, damped ** (FROM_POWER - 0.5), damped ** (TO_POWER - 0.5))
 
@@ -75,7 +75,7 @@ class ItemKNN(Source):
         elif self.spec.timed:
             views["of_latest"] = events.broad
         others = {name: (view, onwards) for name, view in views.items()}
-        others["backwards"] = events.interest, self.tables["backwards"]
+        others["backwards"] = views.get("lately", events.interest), self.tables["backwards"]
         return ProductScores(batch, events.interest, table, others)
 
     def statistics(self, batch: Batch, items: np.ndarray) -> Features:

@@ -53,10 +53,26 @@ def test_factorisation_recovers_a_planted_low_rank_matrix_from_a_third_of_it():
     graph = local_graph(ratings)
     scale = scale_of(ratings[:, 2])
     biases = biases_of_all(graph, scale)
-    agreement = fit_factors(graph, biases)
+    agreement = fit_factors(graph, biases, implicit=True)
     guess = biases.residuals.collect()[0].user_biases + biases.items.T
     guess = scale.restore(guess + agreement.users.collect()[0][0] @ agreement.items[0].T)
     assert np.sqrt(np.mean((guess[:-1, :-1] - truth) ** 2)) < 0.2
+
+
+def test_which_items_a_user_rated_tells_how_they_would_rate_others():
+    """Two camps each rate mostly their own half of the items, and like it better."""
+    random = np.random.default_rng(0)
+    is_own = np.arange(3000)[:, None] % 2 == np.arange(60) % 2
+    pairs = np.argwhere(random.random(is_own.shape) < np.where(is_own, 0.2, 0.04))
+    ratings = 3 + is_own[*pairs.T] + random.normal(size=len(pairs))
+    graph, scale = local_graph(np.column_stack([pairs, ratings])), scale_of(ratings)
+    biases, errors = biases_of_all(graph, scale), []
+    for implicit in (False, True):
+        factors = fit_factors(graph, biases, implicit)
+        guess = biases.residuals.collect()[0].user_biases + biases.items.T
+        guess = scale.restore(guess + factors.users.collect()[0][0] @ factors.items[0].T)
+        errors.append((guess[:-1, :-1] - 3 - is_own[np.unique(pairs[:, 0])]).std())
+    assert errors[1] < 0.9 * errors[0]
 
 
 @pytest.mark.parametrize(

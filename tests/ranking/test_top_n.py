@@ -9,15 +9,17 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from sparkrec.data.interactions import Interactions
-from sparkrec.kernels.linear_algebra import top_columns
+from sparkrec.kernels.linear_algebra import top_columns, unit_rows
 from sparkrec.ranking.candidates import gather
 from sparkrec.ranking.eligible import UNGROUPED, EligibleItems
 from sparkrec.ranking.orders import Blend, ByRanker
 from sparkrec.ranking.ranker import Ranker
+from sparkrec.ranking.reasons import NO_SOURCE, most_telling
 from sparkrec.ranking.scores import Batch
 from sparkrec.ranking.source import State
 from sparkrec.ranking.top_n import TopN
 from sparkrec.ranking.users import Users
+from sparkrec.ranking.vectors import ItemVectors
 from sparkrec.sources.item_knn import ItemKNN
 from sparkrec.sources.popularity import Popularity
 from sparkrec.sources.svd import SVD
@@ -33,8 +35,9 @@ def sides(seen, vectors, similar, popularity, friends_like):
     """Real sources over dense [users, items] and [items, ...] arrays."""
     own, popularity = csr_array(seen, dtype="f4"), np.asarray(popularity, "f4")
     knn = {"neighbours": csr_array(similar, dtype="f4")}
+    svd = {"vectors": np.asarray(vectors, "f4"), "scale": np.ones((len(vectors), 1), "f4")}
     tables = {
-        SVD: {"vectors": np.asarray(vectors, "f4"), "scale": np.ones((len(vectors), 1), "f4")},
+        SVD: svd | ItemVectors.file(svd["vectors"], np.full(len(vectors), 9)),
         ItemKNN: knn | ItemKNN.count(None, SPEC, State(knn)).items,
         Popularity: {"likes": popularity, "count": popularity},
         Trusted: {},
@@ -153,6 +156,27 @@ def test_each_row_names_the_source_and_the_own_item_that_put_it_there():
         5: (TRUSTED, -1),
         6: (-1, -1),
     }
+
+
+def test_a_row_names_a_weaker_source_only_if_it_does_much_and_sets_the_item_apart():
+    falls = [[8, 8, 8, 8, -np.inf], [0, 4, 1, -np.inf, -np.inf]]
+    assert most_telling(np.array(falls)[:, None, :4]).tolist() == [[0, 1, 0, 0]]
+    assert most_telling(np.array(falls)[:, None])[0, 4] == NO_SOURCE
+
+
+def test_the_svd_finds_the_best_item_beyond_its_pool_unless_a_rule_bars_it():
+    random, count = np.random.default_rng(0), 4000
+    vectors, seen = unit_rows(random.normal(size=(count, 8))), np.eye(1, count)
+    vectors[[3000, 3001]] = vectors[0]
+    sources, users = sides(
+        seen, vectors, csr_array((count, count)), np.arange(count, 0, -1), 0 * seen
+    )
+    factor = np.ones(count)
+    factor[[3001, -1]] = 0
+    (entries,) = make_lists(sources, users, stock(sources, factor, 100), 50)
+    source_of = {item: source for _, item, _, source, _ in entries}
+    assert source_of[3000] == TASTE
+    assert 3001 not in source_of
 
 
 def test_a_boost_lifts_an_item_that_would_not_even_have_been_a_candidate():

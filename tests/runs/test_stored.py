@@ -68,3 +68,15 @@ def test_a_format_2_run_keeps_its_networks_and_gets_a_new_ranker(spark, tmp_path
         for run in (local_run(FIXTURES / "format_2_run"), local_run(output))
     )
     assert 0 < len(stored) == len(stored.merge(now, on=["item_id", "values"]))
+
+
+def test_a_format_3_run_keeps_its_ranker_and_its_predictions(spark, tmp_path):
+    """Of dense ratings and items. Its factorisation has no implicit feedback."""
+    output = shutil.copytree(FIXTURES / "format_3_run", tmp_path / "out")
+    before, stored = read(output, "recommendations"), local_run(output)
+    assert refresh(output, "next") == 0
+    both = read(output, "recommendations").merge(before, on=KEY)
+    assert len(both) > 0.95 * len(before)
+    assert (both.predicted_rating_x - both.predicted_rating_y).abs().max() < 0.01
+    ranker = "model/ranker.safetensors"
+    assert (local_run(output) / ranker).read_bytes() == (stored / ranker).read_bytes()

@@ -14,7 +14,8 @@ def fitted(source, ratings, trust=(), blocks=1, **spec):
     local = Local(trust=trust, blocks=blocks, events=rating_rows(ratings).drop(columns="rating"))
     data, spec = local.dataset(), local.draft.model_copy(update=spec)
     learned = source.learn(data, spec)
-    return data, source(spec, learned.items, None), source.count(data, spec, learned)
+    counted = source.count(data, spec, learned)
+    return data, source(spec, learned.items | counted.items, None), counted
 
 
 @pytest.mark.parametrize("blocks", [1, 3])
@@ -46,6 +47,14 @@ def neighbours(ratings, blocks=1):
 def test_neighbours_do_not_depend_on_the_blocks():
     ratings, _ = low_rank_ratings(items=40, each=10)
     np.testing.assert_allclose(*(neighbours(ratings, n).toarray() for n in (1, 4)), rtol=1e-4)
+
+
+def test_substitutes_are_as_close_one_way_as_the_other():
+    ratings, _ = low_rank_ratings(items=40, each=10)
+    data, source, _ = fitted(item_knn.ItemKNN, ratings)
+    table = source.substitutes(source.tables["neighbours"], data.counts).toarray()
+    assert table.any()
+    np.testing.assert_allclose(table, table.T, rtol=1e-4)
 
 
 def test_a_robot_and_a_blockbuster_leave_the_neighbour_table_linear():
