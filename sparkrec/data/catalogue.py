@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from sparkrec.kernels.ids import Ids, uniform
 from sparkrec.kernels.linear_algebra import unit_sparse_rows
 from sparkrec.kernels.products import pruned_product
-from sparkrec.kernels.sparse import prune, row_batches
+from sparkrec.kernels.sparse import entry_rows, keep_entries, prune, row_batches
 from sparkrec.kernels.terms import term_vectors
 from sparkrec.kernels.text import title_vectors
 from sparkrec.runtime.threads import in_threads
@@ -36,12 +36,12 @@ class Catalogue:
 
 
 @dataclass(frozen=True)
-class Content:
+class Descriptions:
     columns: dict[str, csr_array]  # each [items, terms] at unit length
-    neighbours: csr_array  # [items, items]: cosines over all the columns
+    whole: csr_array  # the strongest terms of all the columns
 
     @staticmethod
-    def of(described: pa.Table, names: Sequence[str], items: Ids, hashes: np.ndarray) -> "Content":
+    def of(described: pa.Table, names: Sequence[str], items: Ids) -> "Descriptions":
         """`described` has the columns with these `names` as a list, `content`."""
         cells = _in_order(described.select(["item_id", "content"]), items)["content"]
         each = [
@@ -51,7 +51,30 @@ class Content:
         columns = dict(zip(names[:COLUMNS_TOLD_APART], each, strict=False))
         if others := each[COLUMNS_TOLD_APART:]:
             columns["(others)"] = _joined(others)
-        return Content(columns, _neighbours(_joined(each), hashes))
+        return Descriptions(columns, prune(_joined(each), TERMS_PER_ITEM))
+
+    def neighbours(self, counts: np.ndarray, hashes: np.ndarray) -> csr_array:
+        """[items, items]: cosines. Each item is linked, both ways, with those most like it that
+        have users, or a new range would be linked only with itself. Ties fall differently for each
+        item, or a whole category would crowd around the same few."""
+        holders = keep_entries(self.whole, counts[entry_rows(self.whole)] > 0).T.tocsr()
+        holders = prune(holders, ITEMS_PER_TERM, uniform(hashes, 13)[holders.indices])
+        itself, turns = sparse.eye_array(len(hashes), dtype=bool, format="csr"), uniform(hashes, 16)
+
+        def nearest(rows: slice) -> csr_array:
+            return pruned_product(self.whole[rows], holders, NEIGHBOURS, itself[rows], turns[rows])
+
+        table = sparse.vstack(list(in_threads(nearest, row_batches(len(hashes), 4096))), "csr")
+        table = table.maximum(table.T)
+        draws = uniform(hashes[entry_rows(table)] + hashes[table.indices], 17)
+        best = table.max(axis=1).toarray()  # each item's closest link is the last to go
+        return prune(table, 3 * NEIGHBOURS, table.data / best[table.indices] * (1 + draws / 100))
+
+
+@dataclass(frozen=True)
+class Content:
+    columns: dict[str, csr_array]  # of the `Descriptions`
+    neighbours: csr_array
 
     @property
     def is_described(self) -> np.ndarray:
@@ -66,16 +89,3 @@ def _in_order(described: pa.Table, items: Ids) -> pa.Table:
 
 def _joined(columns: Sequence[csr_array]) -> csr_array:
     return unit_sparse_rows(sparse.hstack(columns, "csr"))
-
-
-def _neighbours(terms: csr_array, hashes: np.ndarray) -> csr_array:
-    """Both ways, so that each item can be reached from those that it is most like."""
-    terms = prune(terms, TERMS_PER_ITEM)
-    holders, itself = terms.T.tocsr(), sparse.eye_array(len(hashes), dtype=bool, format="csr")
-    holders = prune(holders, ITEMS_PER_TERM, uniform(hashes, 13)[holders.indices])
-
-    def nearest(rows: slice) -> csr_array:
-        return pruned_product(terms[rows], holders, NEIGHBOURS, itself[rows])
-
-    table = sparse.vstack(list(in_threads(nearest, row_batches(len(hashes), 4096))), "csr")
-    return prune(table.maximum(table.T), 3 * NEIGHBOURS)

@@ -14,26 +14,37 @@ Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # a CSR matrix's starts, colum
 
 
 def best_products(
-    left: csr_array, right: csr_array, count: int, barred: csr_array, factor: np.ndarray
+    left: csr_array,
+    right: csr_array,
+    count: int,
+    barred: csr_array,
+    factor: np.ndarray,
+    turns: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The columns and values, each [rows, count], of the highest positive entries of
-    `left @ right * factor`, less those that `barred` stores. In no order; padding is -1, 0."""
+    `left @ right * factor`, less those that `barred` stores. In no order; padding is -1, 0.
+    Ties go to the entry met first, and a row begins its `turns`, 0 to 1, of the way round."""
     shape = left.shape[0], count
     columns, values = np.full(shape, -1, np.int32), np.zeros(shape, np.float32)
     if count:
         totals, touched = np.zeros(right.shape[1], "f4"), np.empty(right.shape[1] + 1, "u4")
         closed, scale = _rows(barred), _fixed(factor, "f4")
-        _best(_rows(left), _rows(right), closed, scale, totals, touched, columns, values)
+        turned = _fixed(np.zeros(shape[0]) if turns is None else turns, "f4")
+        _best(_rows(left), _rows(right), closed, scale, turned, totals, touched, columns, values)
     return columns, values
 
 
 def pruned_product(
-    left: csr_array, right: csr_array, count: int, barred: csr_array | None = None
+    left: csr_array,
+    right: csr_array,
+    count: int,
+    barred: csr_array | None = None,
+    turns: np.ndarray | None = None,
 ) -> csr_array:
     """`best_products` as a matrix."""
     shape = left.shape[0], right.shape[1]
     barred = csr_array(shape, dtype=bool) if barred is None else barred
-    columns, values = best_products(left, right, count, barred, np.ones(shape[1], "f4"))
+    columns, values = best_products(left, right, count, barred, np.ones(shape[1], "f4"), turns)
     kept = columns >= 0
     starts = np.append(0, np.cumsum(kept.sum(axis=1))).astype(np.int32)
     return csr_array((values[kept], columns[kept], starts), shape)
@@ -93,6 +104,7 @@ def _best(
     right: Rows,
     barred: Rows,
     factor: np.ndarray,
+    turns: np.ndarray,
     totals: np.ndarray,
     touched: np.ndarray,
     columns: np.ndarray,
@@ -110,8 +122,9 @@ def _best(
                 totals[column] += max(weights[at] * right_values[term], np.float32(1e-30))
         for at in range(barred[0][row], barred[0][row + 1]):
             totals[barred[1][at]] = 0
-        for at in range(used):
-            column = touched[at]
+        first = int(turns[row] * used)
+        for at in range(first, first + used):
+            column = touched[np.uint32(at if at < used else at - used)]
             value, totals[column] = totals[column] * factor[column], 0
             if value > values[row, 0] and value > 1e-25:  # it replaces the root of a min-heap
                 place, child = 0, 1

@@ -9,23 +9,32 @@ from sparkrec.kernels.sparse import column_counts
 from sparkrec.kernels.text import tf_idf
 
 STEPS = 12  # a number is like those within a twelfth of the column's order
+_AS_NUMBERS = (  # prices: a currency's sign, a decimal comma, and separated thousands
+    (r"^\s*\p{Sc}?\s*|\s*\p{Sc}?\s*$", ""),
+    (r"^(\d+)[ .]?(\d{3})?,(\d\d)$", r"\1\2.\3"),
+    (r"^(\d{1,3}),(\d{3}(\.\d\d)?)$", r"\1\2"),
+)
 _UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])"
 
 
 def term_vectors(cells: pa.Array) -> csr_array:
     """[cells, terms] at unit length. A term is a whole value of those that `|`, `;` or `,` part,
-    a word, or a range of numbers. One that a single cell has, or all of them, is left out."""
+    a word, or a range of numbers. One that a single cell has, or most of them, is left out."""
     text = pc.utf8_lower(pc.utf8_normalize(cells.fill_null(""), "NFKC"))
-    is_number = pc.match_substring_regex(text, r"^-?\d{1,18}(\.\d+)?(e[-+]?\d{1,2})?$")
-    numbers = np.asarray(pc.if_else(is_number, text, None).cast(pa.float64()))
+    plain = text
+    for pattern, replacement in _AS_NUMBERS:
+        plain = pc.replace_substring_regex(plain, pattern, replacement)
+    is_number = pc.match_substring_regex(plain, r"^-?\d{1,18}(\.\d+)?(e[-+]?\d{1,2})?$")
+    numbers = np.asarray(pc.if_else(is_number, plain, None).cast(pa.float64()))
     mostly_numbers = 2 * np.isfinite(numbers).sum() > np.count_nonzero(pc.binary_length(text))
+    text = pc.if_else(is_number, plain, text) if mostly_numbers else text
     rows, terms = _split(text, r"\s*[|;,]\s*")
     more_rows, more = _ranges(numbers) if mostly_numbers else _words(text)
     coded = pc.dictionary_encode(pa.concat_arrays([terms, more]))
     places = np.append(rows, more_rows), np.asarray(coded.indices)
     found = csr_array((np.ones(len(places[0]), bool), places), (len(text), len(coded.dictionary)))
     counts, described = column_counts(found), np.count_nonzero(np.diff(found.indptr))
-    shared = np.flatnonzero((counts > 1) & (counts < described))
+    shared = np.flatnonzero((counts > 1) & (2 * counts <= described + 1) & (counts < described))
     return tf_idf(found[:, shared], 1 + np.log(described / counts[shared]))
 
 

@@ -83,6 +83,8 @@ def ranker_examples(given: Parts, context: Context) -> RankerExamples:
         votes = Votes.of(sample, spec.repeats)
 
     catalogue, content = given.find(parts.CATALOGUE), given.find(parts.CONTENT)
+    if content and before.alike is not None:
+        content = replace(content, neighbours=before.alike)
 
     def then(ago: float) -> Snapshot:
         counts = before.counts + (votes.newcomers(ago, holdout.cuts[-1]) if votes else 0)

@@ -8,6 +8,8 @@ import numpy as np
 from sparkrec.runtime.parts import Part
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
     from sparkrec.data.catalogue import Catalogue, Content
     from sparkrec.data.votes import UserSample
     from sparkrec.kernels.ids import Ids
@@ -25,6 +27,7 @@ class BeforeHoldout:
     counts: np.ndarray  # likewise
     users: "Users"  # a sample, with their hidden events
     item_hashes: np.ndarray
+    alike: "csr_array | None"  # the neighbours by content, which depend on what had users
 
 
 ITEM_IDS: "Part[Ids]" = Part("item ids")

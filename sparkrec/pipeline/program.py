@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkrec.blocks.interface import Blocks, Tables
-from sparkrec.data.catalogue import Catalogue, Content
+from sparkrec.data.catalogue import Catalogue, Content, Descriptions
 from sparkrec.data.dataset import Dataset, build_dataset
 from sparkrec.data.encoding import Encoding
 from sparkrec.data.holdout import RANDOM_SHARE, Holdout
@@ -39,7 +39,7 @@ from sparkrec.sources.predicted_rating import PredictedRating
 from sparkrec.training.shards import dealt
 
 NODES_PER_DIMENSION = 16  # with nearly one for each, the SVD would merely repeat the events
-MOST_STEPS_BACK, MOST_NEW_SHARE = 4, 0.05
+MOST_STEPS_BACK, MOST_NEW_SHARE, UNMET_ITEMS = 4, 0.05, 8
 MOST_SAMPLED_EVENTS = 5_000_000
 States = dict[str, tuple[State, State]]  # what each source has learned, and what it has counted
 
@@ -64,8 +64,9 @@ def prepare(
     spec = spec.model_copy(update={"ratings": ratings.spec if ratings else None})
     spec = _completed(spec, data, settings) if needs_ranker else spec
 
+    described = Descriptions.of(items, spec.content, data.items) if spec.content else None
     branches: list[Callable[[], list[Named]]] = [partial(_for_lists, data, spec, saved, ratings)]
-    branches += [partial(_for_ranker, data, spec)] * needs_ranker
+    branches += [partial(_for_ranker, data, spec, described)] * needs_ranker
     if ratings:
         branches.append(partial(ratings.parts, saved.get(parts.LAYER_ZERO)))
     if spec.skipgram and is_new:
@@ -77,9 +78,9 @@ def prepare(
         branches.append(
             lambda: [parts.CATALOGUE.holds(Catalogue.of(items, data.items, clock.as_of))]
         )
-    if spec.content:
-        described = items, spec.content, data.items, data.item_hashes
-        branches.append(lambda: [parts.CONTENT.holds(Content.of(*described))])
+    if described:
+        alike = partial(described.neighbours, data.counts, data.item_hashes)
+        branches.append(lambda: [parts.CONTENT.holds(Content(described.columns, alike()))])
     for made in in_threads(call, branches):
         yield from made
     counts = {"users": data.user_count, "items": data.items.unknown}
@@ -129,10 +130,10 @@ def _for_lists(
     return made + [parts.counted(name).holds(state.items) for name, (_, state) in states.items()]
 
 
-def _for_ranker(data: Dataset, spec: ModelSpec) -> list[Named]:
+def _for_ranker(data: Dataset, spec: ModelSpec, described: Descriptions | None) -> list[Named]:
     holdout, item_hashes = spec.holdout, data.item_hashes
     earlier = data.without(lambda events: holdout.hidden(events, item_hashes))
-    states = _fit_sources(earlier, spec, {}, {})
+    states = _fit_sources(earlier, spec, _learned_without_some_items(earlier, spec), {})
     teachers, (users, events) = _users_to_learn_from(data, holdout)
     share = min(MOST_EXAMPLES / max(users, 1), MOST_SAMPLED_EVENTS / max(events, 1))
 
@@ -141,9 +142,19 @@ def _for_ranker(data: Dataset, spec: ModelSpec) -> list[Named]:
 
     sampled = Users.join(_users(data.events, states).map(sample, teachers).collect())
     tables = {name: learned.items | counted.items for name, (learned, counted) in states.items()}
-    inputs = parts.BeforeHoldout(tables, earlier.counts, sampled, item_hashes)
+    alike = described.neighbours(earlier.counts, item_hashes) if described else None
+    inputs = parts.BeforeHoldout(tables, earlier.counts, sampled, item_hashes, alike)
     windows = [parts.EARLIER_WINDOWS.holds(_windows(earlier, spec))] if spec.skipgram else []
     return [parts.BEFORE_HOLDOUT.holds(inputs), *windows]
+
+
+def _learned_without_some_items(data: Dataset, spec: ModelSpec) -> dict[str, State]:
+    """They stand in for what sells between trainings, which the ranker must not take for junk."""
+    if not (spec.lasting and spec.holdout.kind == "time"):
+        return {}
+    unmet = uniform(data.item_hashes, 18) < min(UNMET_ITEMS / len(data.items), MOST_NEW_SHARE)
+    fewer, sources = data.without(lambda events: unmet[events.item]), find_sources()
+    return {name: sources[name].learn(fewer, spec) for name in spec.sources}
 
 
 def _fit_sources(

@@ -186,3 +186,10 @@ def described(users: Features, items: Features, candidates: np.ndarray) -> Featu
     """Statistics for the ranker, from some with a value for each user and some for each item."""
     found = {f"item.{name}": each[candidates] for name, each in items.items()}
     return found | {f"user.{name}": each[:, None] for name, each in users.items()}
+
+
+def familiar_log(values: np.ndarray, offset: float) -> np.ndarray:
+    """Of a statistic that is 0 for the items that training never met. Those get the others' least,
+    as a ranker that had seen no such item would bury them."""
+    known = values[values > offset / 1000]
+    return np.log(np.maximum(values, known.min() if len(known) else 0) + offset)

@@ -20,7 +20,7 @@ from sparkrec.kernels.sparse import (
     stack_rows,
     strongest_terms,
 )
-from sparkrec.ranking.scores import Batch, Features, ProductScores, Scores
+from sparkrec.ranking.scores import Batch, Features, ProductScores, Scores, familiar_log
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
 from sparkrec.runtime.threads import in_threads
@@ -56,7 +56,7 @@ class ItemKNN(Source):
     def count(cls, data: Dataset, spec: ModelSpec, learned: State) -> State:
         """The items that have each as a neighbour."""
         backwards = csr_array(learned.items["neighbours"].T)
-        mass = np.log(backwards.sum(axis=1) + 1e-2)
+        mass = familiar_log(backwards.sum(axis=1), 1e-2)
         return State({"backwards": prune(backwards, 4 * NEIGHBOURS), "mass": mass})
 
     @staticmethod

@@ -18,7 +18,7 @@ from sparkrec.data.trust import TrustBlock
 from sparkrec.kernels.ids import random_signs
 from sparkrec.kernels.linear_algebra import gram, orthonormaliser
 from sparkrec.kernels.sparse import column_counts, scaled
-from sparkrec.ranking.scores import Batch, Features, Scores
+from sparkrec.ranking.scores import Batch, Features, Scores, familiar_log
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import BY_TASTE, ModelSpec, SourceConfig
 from sparkrec.ranking.users import Users
@@ -81,7 +81,7 @@ class SVD(Source):
     def __init__(self, spec: ModelSpec, tables: Mapping[str, Any], now: Snapshot) -> None:
         super().__init__(spec, tables, now)
         self.item_vectors, self._items = tables["vectors"], ItemVectors(tables)
-        self._typical = np.log(self._items.lengths[-1] * np.sqrt(self._items.scale) + 1e-3)
+        self._typical = familiar_log(self._items.lengths[-1] * np.sqrt(self._items.scale), 1e-3)
 
     def user_vectors(self, users: Users) -> np.ndarray:
         interest, trust = users.events.interest, self.rows_of(users, "from_trust")

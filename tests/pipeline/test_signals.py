@@ -2,12 +2,16 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 from sparkrec.data.holdout import Clock, Holdout
 from sparkrec.pipeline import parts
 from sparkrec.pipeline.fit import ranker_examples
+from sparkrec.ranking.source import State
+from sparkrec.sources.item_knn import ItemKNN
 from tests.local import KEY, Local
 
 USERS, GENRES, EACH = 900, 12, 20
@@ -141,3 +145,21 @@ def test_validation_counts_a_repeat_only_if_lists_may_hold_it(log, repeats):
     examples, _ = examples_of(Local({"lists.repeats": repeats}, holdout=holdout, **{log: rows}))
     assert examples.repeat_share() == 1
     assert len(examples.make().records) == USERS * repeats
+
+
+def test_an_item_that_sold_only_after_training_can_be_bought_again():
+    """In so small a shop every item has neighbours, so the ranker meets no other kind by itself."""
+    random = np.random.default_rng(0)
+    own = picks(random, np.arange(USERS) % GENRES, 3)
+    events = pd.concat([own] * 8).assign(seconds=lambda rows: random.random(len(rows)) * 1e7)
+    holdout = Holdout.by_time(1e6, 1e7, len(events), repeats=True)
+    builder, _ = Local({"lists.repeats": True}, holdout=holdout, events=events).fit()
+    is_met = np.arange(GENRES * EACH + 1) >= 10
+    builder.given.of(parts.learned("svd"))["vectors"][~is_met] = 0
+    learned = builder.given.of(parts.learned("item_knn"))
+    learned["neighbours"] = csr_array(learned["neighbours"].toarray() * np.outer(is_met, is_met))
+    builder.given.of(parts.counted("item_knn")).update(
+        ItemKNN.count(None, None, State(learned)).items
+    )
+    lists = pa.Table.from_batches(builder.recommendations()).to_pandas()
+    assert recall(lists, own[own.item_id < 10]) > 0.9

@@ -3,6 +3,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from sparkrec.data.catalogue import Descriptions
+from sparkrec.kernels.ids import Ids
 from sparkrec.kernels.terms import term_vectors
 from tests.local import KEY, Local
 from tests.pipeline.test_signals import EACH, GENRES, USERS, picks, recall
@@ -16,8 +18,9 @@ from tests.pipeline.test_signals import EACH, GENRES, USERS, picks, recall
         ["中国股市大跌", "美国股市上涨", "足球比赛结果", "篮球比赛直播"],
         ["красная кружка", "Кружка синяя", "садовый шланг", "шланг"],
         ["9.99", "10.5", "2.5e3", "2600"],
+        ["9,99 €", "$10.50", "2.500,00", "£2,600.00"],
     ],
-    ids=["words", "tags", "chinese", "russian", "prices"],
+    ids=["words", "tags", "chinese", "russian", "prices", "written prices"],
 )
 def test_the_first_two_cells_are_alike_and_so_are_the_last_two(cells):
     others = [str(100 + n) for n in range(20)] * cells[0][0].isdigit()
@@ -30,6 +33,25 @@ def test_the_first_two_cells_are_alike_and_so_are_the_last_two(cells):
 @pytest.mark.parametrize("cells", [[], [None], ["same"] * 3, ["a", "b"], ["1", "1"]])
 def test_a_column_that_tells_nothing_has_no_terms(cells):
     assert term_vectors(pa.array(cells, pa.string())).nnz == 0
+
+
+def test_a_value_that_most_items_have_makes_none_of_them_alike():
+    assert term_vectors(pa.array(["true"] * 9 + ["false"])).nnz == 0
+
+
+@pytest.mark.parametrize("titles", [False, True], ids=["four categories", "one large new range"])
+def test_new_items_are_linked_with_items_that_have_users(titles):
+    random = np.random.default_rng(0)
+    is_new = random.random(4000) < 0.05
+    cells = [
+        [f"c{n % 4}", f"new{n % 2} range" * int(new and titles)] for n, new in enumerate(is_new)
+    ]
+    table = pa.table({"item_id": np.arange(4000), "content": cells})
+    described = Descriptions.of(table, ["category", "title"], Ids.of([table["item_id"]]))
+    is_new = np.append(is_new, False)
+    links = described.neighbours(~is_new, random.integers(2**63, size=4001, dtype=np.uint64))
+    assert links[is_new][:, ~is_new].sum(axis=1).all()
+    assert (links[~is_new][:, is_new].sum(axis=0) > 0).mean() > 0.7
 
 
 def test_items_with_no_events_are_listed_for_the_right_users_and_have_embeddings():
