@@ -22,6 +22,7 @@ from sparkrec.pipeline.settings import Context, Settings
 from sparkrec.pipeline.tables import TableBuilder
 from sparkrec.ranking.spec import ModelSpec
 from sparkrec.runtime.parts import SUMMARY, Parts, Separate
+from sparkrec.training.devices import task_device
 from sparkrec.training.loop import Task, Trainer
 from sparkrec.training.shards import Shard
 
@@ -118,11 +119,14 @@ class Local:
     def fit(self):
         """What makes the tables, and the ranker's metrics."""
         context, made = self.prepare()
+        trainer = Trainer(
+            device=task_device(self.settings.training.device), seed=self.settings.seed
+        )
 
         def train(function, part):
             torch.manual_seed(self.settings.seed)
             shard = Shard.of(made.get(part.name, np.zeros(0, [("validation", bool)])))
-            trained = function(Task(shard, Trainer(seed=self.settings.seed), made), context)
+            trained = function(Task(shard, trainer, made), context)
             made.update(trained.parts)
             return trained
 

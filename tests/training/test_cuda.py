@@ -2,15 +2,18 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 
+from sparkrec.data.holdout import Holdout
 from sparkrec.light_ngsr import end_to_end
 from sparkrec.pipeline import parts
 from sparkrec.pipeline.fit import train_ranker
 from sparkrec.training.loop import Task, Trainer
 from sparkrec.training.shards import Shard
-from tests.local import Local, rating_rows
+from tests.local import KEY, Local, rating_rows
 from tests.support import low_rank_ratings
 
 DEVICES = [
@@ -53,3 +56,35 @@ def test_the_ranker_trains_as_on_the_cpu(device):
     )
     assert here["validation_ndcg"] == pytest.approx(on_cpu["validation_ndcg"], rel=0.1)
     assert here["validation_ndcg"] > 1.3 * here["validation_ndcg_of_baseline"]
+
+
+def every_signal(device, holdout):
+    """Ratings, trust, dated clicks and item text, so that each source has something to say."""
+    random, (ratings, _) = np.random.default_rng(0), low_rank_ratings(users=600, each=24)
+    rows = rating_rows(ratings).assign(seconds=random.uniform(0, 30 * 86400, len(ratings)))
+    clicks = rows[1::2].drop(columns="rating")
+    clicks["seconds"] = clicks.seconds // 864000 * 864000 + random.uniform(0, 900, len(clicks))
+    items = rows[["item_id"]].drop_duplicates()
+    items["kind"] = "kind " + (items.item_id % 7).astype(str)
+    trust = {(user, (user * 7 + 1) % 600) for user in range(600)}
+    settings = {"training.device": device, "lists.pool_size": 60}
+    return Local(settings, trust, holdout=holdout, items=items, ratings=rows[::2], clicks=clicks)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    "holdout",
+    [Holdout("random"), Holdout("time", 864000, (864000.0,))],
+    ids=lambda each: each.kind,
+)
+def test_a_model_trained_on_either_device_gives_the_same_tables_on_both(device, holdout):
+    here, _ = every_signal(device, holdout).fit()
+    settings = here.context.settings.updated({"training.device": "cpu"})
+    on_cpu = replace(here, context=replace(here.context, settings=settings))
+    ours, theirs = (
+        pa.Table.from_batches(each.recommendations()).to_pandas() for each in (here, on_cpu)
+    )
+    both = ours.merge(theirs, on=KEY)
+    assert len(both) > 0.99 * len(theirs) > 5000  # rounding may part two close scores differently
+    np.testing.assert_allclose(both.predicted_rating_x, both.predicted_rating_y, atol=1e-4)
+    assert np.isclose(both.score_x, both.score_y, rtol=1e-2).mean() > 0.99
