@@ -1,7 +1,8 @@
 """The events that count towards what is current, from a capped sample of the users."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -105,6 +106,15 @@ class VoteCounts:
 
     def only(self, chosen: np.ndarray) -> "VoteCounts":
         return VoteCounts(*(column[chosen] for column in self.columns))
+
+    @cached_property
+    def at_start_of_visits(self) -> "VoteCounts":
+        return self.only(self.begin_visits)
+
+    @cached_property
+    def with_tenure_over(self) -> Callable[[float], "VoteCounts"]:
+        """Each answer is kept, as it takes a sort and cut after cut asks for the same one."""
+        return cache(lambda seconds: self.only(self.tenures > seconds))
 
     @property
     def newest(self) -> float:

@@ -5,7 +5,7 @@ network learns it from those alone, anew in every run.
 """
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -46,17 +46,17 @@ class Forecast(Source):
         moments = moments[moments + horizon < votes.oldest]
         hot = np.array([votes.hottest(ago, horizon / 4, HOT_ITEMS) for ago in moments], int)
         hot = hot.reshape(-1, HOT_ITEMS)
-        ahead, kinds = moments[:, None] - [horizon, 0], _kinds(votes, horizon)
-        later = kinds.of_regulars.between(hot, ahead) + STRANGER_WEIGHT * votes.between(hot, ahead)
+        ahead, regulars = moments[:, None] - [horizon, 0], _of_regulars(votes, horizon)
+        later = regulars.between(hot, ahead) + STRANGER_WEIGHT * votes.between(hot, ahead)
         return State(
-            _fit(_describe(kinds, hot, moments, horizon, data.end), later[..., 0], spec.seed)
+            _fit(_describe(votes, hot, moments, horizon, data.end), later[..., 0], spec.seed)
         )
 
     def __init__(self, spec: ModelSpec, tables: Mapping[str, Any], now: Snapshot) -> None:
         assert now.votes
         votes, horizon = now.votes.counts, spec.holdout.horizon
         hot = votes.hottest(now.ago, horizon / 4, HOT_ITEMS)
-        inputs = _describe(_kinds(votes, horizon), hot[None], np.array([now.ago]), horizon, now.end)
+        inputs = _describe(votes, hot[None], np.array([now.ago]), horizon, now.end)
         weights = {name: torch.tensor(each) for name, each in tables.items()}
         self.shares = np.zeros(len(now.counts), np.float32)
         self.shares[hot] = _logits(torch.from_numpy(inputs), weights)[0].softmax(0).numpy()
@@ -68,25 +68,20 @@ class Forecast(Source):
         return CommonScores(batch, self.shares, self._order)
 
 
-class _Kinds(NamedTuple):
-    every: VoteCounts
-    of_regulars: VoteCounts
-    begin_visits: VoteCounts
-
-
-def _kinds(votes: VoteCounts, horizon: float) -> _Kinds:
-    return _Kinds(votes, votes.only(votes.tenures > horizon / 2), votes.only(votes.begin_visits))
+def _of_regulars(votes: VoteCounts, horizon: float) -> VoteCounts:
+    return votes.with_tenure_over(horizon / 2)
 
 
 def _describe(
-    kinds: _Kinds, hot: np.ndarray, moments: np.ndarray, horizon: float, end: float
+    votes: VoteCounts, hot: np.ndarray, moments: np.ndarray, horizon: float, end: float
 ) -> np.ndarray:
     """[moments, items, inputs]: the log of each item's share of an hour or so; how its shares of
     the other windows differ from that; who votes for it, and how; and the time of day."""
     edges = moments[:, None] + np.append(0, WINDOWS) * horizon
-    counts = kinds.every.between(hot, edges).cumsum(2)
+    counts = votes.between(hot, edges).cumsum(2)
     coarse = edges[:, np.append(0, COARSE + 1)]
-    mix = [_lift(each.between(hot, coarse).cumsum(2), counts[..., COARSE]) for each in kinds[1:]]
+    kinds = _of_regulars(votes, horizon), votes.at_start_of_visits
+    mix = [_lift(each.between(hot, coarse).cumsum(2), counts[..., COARSE]) for each in kinds]
     totals = counts.sum(axis=1, keepdims=True)
     shares = np.empty(counts.shape)
     prior = np.full((*hot.shape,), 1 / HOT_ITEMS)
