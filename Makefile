@@ -25,7 +25,7 @@ install: prerequisites .venv/.installed
 horovod: .venv/.horovod
 
 prerequisites:
-	@command -v $(PYTHON) >/dev/null || { echo "Install Python 3.11 or later."; exit 2; }
+	@command -v $(PYTHON) >/dev/null || { echo "Install Python 3.15 or later."; exit 2; }
 	@$(PYTHON) deploy/prerequisites.py
 
 .venv/.installed: pyproject.toml constraints.txt | prerequisites

@@ -6,7 +6,7 @@
 # CUDA and NCCL come with torch's wheels. The host supplies only NVIDIA's driver.
 ARG FLAVOUR=cpu
 
-FROM python:3.11-bookworm AS source
+FROM python:3.15-trixie AS source
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY sparkrec sparkrec
@@ -26,17 +26,17 @@ RUN pip install -c constraints.txt '.[horovod,nccl]' && sparkrec build-horovod -
 # hadolint ignore=DL3006
 FROM ${FLAVOUR} AS built
 
-FROM python:3.11-slim-bookworm
+FROM python:3.15-slim-trixie
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends openjdk-17-jre-headless procps tini \
+    && apt-get install -y --no-install-recommends openjdk-25-jre-headless procps tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 185 --create-home spark
 COPY --from=built /opt/venv /opt/venv
 COPY jobs /opt/sparkrec/jobs
 COPY conf /opt/sparkrec/conf
 COPY deploy/find_gpus.sh deploy/kubernetes/entrypoint.sh /opt/sparkrec/
-ENV PATH=/opt/venv/bin:$PATH SPARK_HOME=/opt/venv/lib/python3.11/site-packages/pyspark
+ENV PATH=/opt/venv/bin:$PATH SPARK_HOME=/opt/venv/lib/python3.15/site-packages/pyspark
 ADD --chmod=644 \
     https://repo1.maven.org/maven2/io/graphframes/graphframes-spark4_2.13/0.12.3/graphframes-spark4_2.13-0.12.3.jar \
     https://repo1.maven.org/maven2/io/graphframes/graphframes-graphx-spark4_2.13/0.12.3/graphframes-graphx-spark4_2.13-0.12.3.jar \

@@ -4,8 +4,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-if sys.version_info < (3, 11):  # noqa: UP036
-    sys.exit("Install Python 3.11 or later, and name it: make PYTHON=python3.11")
+if sys.version_info < (3, 15):
+    sys.exit("Install Python 3.15 or later, and name it: make PYTHON=python3.15")
 if not find_spec("ensurepip"):
     sys.exit("Install Python's venv module: apt install python3-venv")
 

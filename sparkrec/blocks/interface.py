@@ -2,26 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-T = TypeVar("T", covariant=True)
-R = TypeVar("R")
 Tables = dict[str, pa.Table]  # one block's rows of each input
 
 
-class Blocks(ABC, Generic[T]):
+class Blocks[T](ABC):
     """Each function gets a block's value, then that block's value from each of `others`."""
 
     count: int
 
     @abstractmethod
-    def map(self, function: Callable[..., R], *others: "Blocks[Any]") -> "Blocks[R]": ...
+    def map[R](self, function: Callable[..., R], *others: "Blocks[Any]") -> "Blocks[R]": ...
 
     @abstractmethod
-    def exchange(
+    def exchange[R](
         self,
         send: Callable[..., Sequence[Any]],
         receive: Callable[[list[Any]], R],
@@ -47,17 +45,17 @@ class Blocks(ABC, Generic[T]):
         return slices[0] if count == 1 else [np.concatenate(s) for s in zip(*slices, strict=True)]
 
 
-class LocalBlocks(Blocks[T]):
+class LocalBlocks[T](Blocks[T]):
     """Blocks in this process. With one block, a whole program runs like this inside one task."""
 
     def __init__(self, values: Sequence[T]) -> None:
         self.values = list(values)
         self.count = len(values)
 
-    def map(self, function: Callable[..., R], *others: Blocks[Any]) -> "LocalBlocks[R]":
+    def map[R](self, function: Callable[..., R], *others: Blocks[Any]) -> "LocalBlocks[R]":
         return LocalBlocks(list(map(function, self.values, *(o.collect() for o in others))))
 
-    def exchange(
+    def exchange[R](
         self,
         send: Callable[..., Sequence[Any]],
         receive: Callable[[list[Any]], R],

@@ -4,7 +4,7 @@ import itertools
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from py4j.protocol import Py4JError
 from pyspark import RDD, StorageLevel
@@ -14,8 +14,6 @@ from sparkrec.blocks.interface import Blocks
 from sparkrec.runtime import parts
 from sparkrec.runtime.threads import using_threads
 
-T = TypeVar("T")
-R = TypeVar("R")
 Row = tuple[int, tuple[Any, int, bytes]]  # block, and a numbered piece of a named value
 
 _names = itertools.count()
@@ -39,7 +37,7 @@ def _values_in(rows: Iterable[Row]) -> dict[Any, Any]:
     return parts.join_named(piece for _, piece in rows)
 
 
-class SparkBlocks(Blocks[T]):
+class SparkBlocks[T](Blocks[T]):
     """Partition b holds block b's rows. Co-partitioned, blocks combine with no shuffle.
 
     Spark broadcasts what a function refers to, which is how item-sized arrays reach the tasks.
@@ -62,11 +60,11 @@ class SparkBlocks(Blocks[T]):
         self._threads = threads
         weakref.finalize(self, _release, self.rdd).atexit = False
 
-    def map(self, function: Callable[..., R], *others: Blocks[Any]) -> "SparkBlocks[R]":
+    def map[R](self, function: Callable[..., R], *others: Blocks[Any]) -> "SparkBlocks[R]":
         inputs, call = self._combine(function, others)
         return SparkBlocks(inputs, call, self._threads)
 
-    def exchange(
+    def exchange[R](
         self,
         send: Callable[..., Sequence[Any]],
         receive: Callable[[list[Any]], R],
@@ -98,7 +96,7 @@ class SparkBlocks(Blocks[T]):
             lambda block, rows: parts.cut(part, block, _values_in(rows)[name])
         )
 
-    def _combine(
+    def _combine[R](
         self, function: Callable[..., R], others: Sequence[Any]
     ) -> tuple[RDD, Callable[[dict[Any, Any]], R]]:
         operands: list[SparkBlocks[Any]] = [self, *others]

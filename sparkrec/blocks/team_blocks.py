@@ -5,7 +5,7 @@ Every task runs the whole program on its own blocks, so they must all take its s
 
 import pickle
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -14,22 +14,19 @@ from sparkrec.blocks.interface import Blocks
 from sparkrec.runtime import parts
 from sparkrec.runtime.threads import using_threads
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-class TeamBlocks(Blocks[T]):
+class TeamBlocks[T](Blocks[T]):
     """Block b belongs to the task whose rank is b modulo the number of tasks."""
 
     def __init__(self, own: dict[int, T], count: int, threads: int) -> None:
         self.own, self.count, self._threads = own, count, threads
 
-    def map(self, function: Callable[..., R], *others: Any) -> "TeamBlocks[R]":
+    def map[R](self, function: Callable[..., R], *others: Any) -> "TeamBlocks[R]":
         with using_threads(self._threads):
             own = {b: function(v, *(o.own[b] for o in others)) for b, v in self.own.items()}
         return TeamBlocks(own, self.count, self._threads)
 
-    def exchange(
+    def exchange[R](
         self, send: Callable[..., Sequence[Any]], receive: Callable[[list[Any]], R], *others: Any
     ) -> "TeamBlocks[R]":
         sent, tasks = self.map(send, *others).own, dist.get_world_size()

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sparkrec import __version__
+lazy from sparkrec.runtime.durations import seconds
 
 INPUTS = {
     "events": "user_id, item_id and, optionally, timestamp, event, weight and session_id",
@@ -95,8 +96,6 @@ def count(text: str) -> int:
 
 
 def duration(text: str) -> float:
-    from sparkrec.runtime.durations import seconds
-
     return seconds(text)
 
 

@@ -3,12 +3,11 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+
+lazy from rich import progress as rich
+lazy from rich.console import Console
 
 from sparkrec.runtime.progress import Progress
-
-if TYPE_CHECKING:
-    from rich.progress import Progress as Live
 
 
 class PlainProgress(Progress):
@@ -25,7 +24,7 @@ class BriefProgress(PlainProgress):
 
 
 class LiveProgress(Progress):
-    def __init__(self, live: "Live") -> None:
+    def __init__(self, live: rich.Progress) -> None:
         super().__init__()
         self._live = live
         self._line = live.add_task("start Spark", detail="")
@@ -55,9 +54,6 @@ def console_progress(stages_only: bool = False) -> Iterator[Progress]:
     if not sys.stdout.isatty():
         yield BriefProgress() if stages_only else PlainProgress()
         return
-    from rich import progress as rich
-    from rich.console import Console
-
     columns = (
         rich.SpinnerColumn(),
         rich.TextColumn("{task.description:<17}"),

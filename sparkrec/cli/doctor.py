@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable
 from importlib import metadata
 
+lazy import torch
+
 from sparkrec.data.adjacency import JAR, weigh_trust
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.java import check_java
@@ -52,8 +54,6 @@ def _horovod() -> str:
 
 
 def _gpus() -> str:
-    import torch
-
     if not torch.cuda.is_available():
         raise InputError(f"torch {torch.__version__} sees none, so it will use the CPU")
     return ", ".join(map(torch.cuda.get_device_name, range(torch.cuda.device_count())))

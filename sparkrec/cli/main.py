@@ -4,16 +4,26 @@ import argparse
 import sys
 import textwrap
 import traceback
+import warnings
 from collections.abc import Sequence
 
 from sparkrec.cli.arguments import build_parser
 from sparkrec.runtime.credentials import without_credentials
 from sparkrec.runtime.errors import ClusterError, InputError
+lazy from sparkrec.cli.demo import demo
+lazy from sparkrec.cli.doctor import doctor
+lazy from sparkrec.cli.evaluate import evaluate, generate, reproduce
+lazy from sparkrec.cli.job import run_job
+lazy from sparkrec.cli.show import show
+lazy from sparkrec.cli.upkeep import prune, publish, runs, unforget
+lazy from sparkrec.training.horovod_build import install_horovod
 
 CRASH, BAD_INPUT = 1, 2
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # That is about PySpark's own conversions, and we pass it nothing but Arrow.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
     arguments = build_parser().parse_args(argv)
     try:
         return _run(arguments)
@@ -32,36 +42,28 @@ def _complain(text: str) -> None:
 def _run(arguments: argparse.Namespace) -> int:
     match arguments.command:
         case "train" | "recommend":
-            from sparkrec.cli.job import run_job
-
             return run_job(arguments)
-        case "runs" | "publish" | "prune" | "unforget":
-            from sparkrec.cli.upkeep import prune, publish, runs, unforget
-
-            {"runs": runs, "publish": publish, "prune": prune, "unforget": unforget}[
-                arguments.command
-            ](arguments)
-        case "evaluate" | "reproduce" | "generate":
-            from sparkrec.cli.evaluate import evaluate, generate, reproduce
-
-            {"evaluate": evaluate, "reproduce": reproduce, "generate": generate}[arguments.command](
-                arguments
-            )
+        case "runs":
+            runs(arguments)
+        case "publish":
+            publish(arguments)
+        case "prune":
+            prune(arguments)
+        case "unforget":
+            unforget(arguments)
+        case "evaluate":
+            evaluate(arguments)
+        case "reproduce":
+            reproduce(arguments)
+        case "generate":
+            generate(arguments)
         case "show":
-            from sparkrec.cli.show import show
-
             show(arguments.output, arguments.user)
         case "demo":
-            from sparkrec.cli.demo import demo
-
             demo(arguments.folder)
         case "doctor":
-            from sparkrec.cli.doctor import doctor
-
             return 0 if doctor() else BAD_INPUT
         case "build-horovod":
-            from sparkrec.training.horovod_build import install_horovod
-
             print("Building Horovod. The first time takes a few minutes.", flush=True)
             print(f"Installed {install_horovod(arguments.nccl)}")
     return 0

@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sparkrec.cli.grids import print_grid
 from sparkrec.inputs.forgotten import Forgotten
@@ -19,9 +18,16 @@ from sparkrec.runs.ordering import is_older
 from sparkrec.runtime.claims import Claims
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.places import LocalPlace, Place
-
-if TYPE_CHECKING:
-    from sparkrec.runtime.storage import SparkPlace
+lazy from sparkrec.inputs.forgetting import read_ids
+lazy from sparkrec.inputs.kinds import FORGET
+lazy from sparkrec.inputs.reading import read_input
+lazy from sparkrec.inputs.settings import UsersInput
+lazy from sparkrec.runs.copies import copy_without
+lazy from sparkrec.runs.views import check_views, point_views
+lazy from sparkrec.runtime.metastore import wait_for_metastore
+lazy from sparkrec.runtime.session import job_session
+lazy from sparkrec.runtime.stages import Stages
+lazy from sparkrec.runtime.storage import SparkPlace
 
 
 def runs(arguments: argparse.Namespace) -> None:
@@ -51,17 +57,11 @@ def publish(arguments: argparse.Namespace) -> None:
     with _opened(arguments.output, catalog=True) as opened, Claims(opened.files) as claims:
 
         def copy(run: Run, to: Run, users: Forgotten) -> Manifest:
-            from sparkrec.runs.copies import copy_without
-            from sparkrec.runtime.stages import Stages
-
             print(f"Users have been forgotten since {run.id}; copying it without them", flush=True)
             run, to = (Run(opened.in_spark, each.id) for each in (run, to))
             return copy_without(run, to, users, Stages(to.folder, confirm=claims.confirm))
 
         if views := viewed_runs(opened.files):
-            from sparkrec.runs.views import check_views, point_views
-            from sparkrec.runtime.metastore import wait_for_metastore
-
             wait_for_metastore(opened.in_spark.spark, print)
         for name in views:
             check_views(opened.in_spark, name)
@@ -108,11 +108,6 @@ def unforget(arguments: argparse.Namespace) -> None:
     with _opened(arguments.output) as opened, Claims(opened.files) as claims:
         ids = set(map(os.fsencode, arguments.ids))
         if arguments.users:
-            from sparkrec.inputs.forgetting import read_ids
-            from sparkrec.inputs.kinds import FORGET
-            from sparkrec.inputs.reading import read_input
-            from sparkrec.inputs.settings import UsersInput
-
             spark = opened.in_spark.spark
             ids.update(
                 read_ids(read_input(spark, FORGET, arguments.users, UsersInput(), None, "users"))
@@ -136,10 +131,7 @@ class _Output:
             raise InputError(f"{self.in_spark} is not an output folder: it has no runs.")
 
     @cached_property
-    def in_spark(self) -> "SparkPlace":
-        from sparkrec.runtime.session import job_session
-        from sparkrec.runtime.storage import SparkPlace
-
+    def in_spark(self) -> SparkPlace:
         session = job_session("sparkrec", small=True, catalog=self._catalog)
         return SparkPlace(self._cleanup.enter_context(session), self._uri or ".")
 

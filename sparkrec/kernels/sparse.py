@@ -1,12 +1,10 @@
 """Operations on CSR matrices that SciPy lacks."""
 
-from typing import TypeAlias
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csr_array
 
-Matrix: TypeAlias = np.ndarray | csr_array
+type Matrix = np.ndarray | csr_array
 
 
 def entry_rows(matrix: csr_array) -> np.ndarray:

@@ -186,7 +186,7 @@ def _plan(
     (squared_error, users), directions, rated = totals, implicit.shape[1], counts > 0
     doubt = np.sum(sums[:, 2] * (own.means**2 + own.variances) + sums[:, 1] * own.variances)
     noise = max(float((squared_error + doubt) / max(counts.sum(), 1)), 1e-3)
-    regression, prior = _prior(_moments(own, implicit, rated), directions, rated.sum())
+    regression, prior = _prior(_moments(own, implicit, rated), directions, int(rated.sum()))
     if not own.variances.any():  # the first round, in which every item's bias is still 0
         prior[ITEM_BIAS] = FIRST_PRIOR
     user_regression, user_prior = _prior(user_moments, directions, users)

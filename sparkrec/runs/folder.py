@@ -6,7 +6,7 @@ import secrets
 import shlex
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from sparkrec.pipeline.outputs import OUTPUT_NAMES
 from sparkrec.runtime.errors import InputError
@@ -28,11 +28,10 @@ TABLES = (*OUTPUT_NAMES, "rejected")
 HELD_EXIT_CODE = 3
 
 Manifest = dict[str, Any]
-P = TypeVar("P", bound=Place)
 
 
 @dataclass(frozen=True)
-class Run(Generic[P]):
+class Run[P: Place]:
     output: P
     id: str
 

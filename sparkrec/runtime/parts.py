@@ -6,7 +6,7 @@ import itertools
 import pickle
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -38,11 +38,10 @@ _REBUILDERS = {
 
 Piece = tuple[str, int, int, bytes]
 Named = tuple[str, Any]
-T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True)
-class Part(Generic[T]):
+class Part[T]:
     """The name under which one stage hands a value of this type to the next."""
 
     name: str
@@ -53,10 +52,10 @@ class Part(Generic[T]):
 
 
 class Parts(dict[str, Any]):
-    def of(self, part: Part[T]) -> T:
+    def of[T](self, part: Part[T]) -> T:
         return self[part.name]
 
-    def find(self, part: Part[T]) -> T | None:
+    def find[T](self, part: Part[T]) -> T | None:
         return self.get(part.name)
 
 

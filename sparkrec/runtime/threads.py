@@ -5,12 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 _threads = ContextVar("threads", default=1)
 
@@ -25,7 +22,7 @@ def using_threads(count: int) -> Iterator[None]:
         _threads.reset(previous)
 
 
-def in_threads(function: Callable[[A], B], values: Iterable[A]) -> Iterator[B]:
+def in_threads[A, B](function: Callable[[A], B], values: Iterable[A]) -> Iterator[B]:
     """`map` on the task's threads, a few values ahead. NumPy, SciPy and torch release the GIL."""
     count, remaining = _threads.get(), iter(values)
     if count == 1:
@@ -38,5 +35,5 @@ def in_threads(function: Callable[[A], B], values: Iterable[A]) -> Iterator[B]:
             running += [pool.submit(function, value) for value in islice(remaining, 1)]
 
 
-def map_in_threads(function: Callable[..., B], *columns: Iterable[Any]) -> list[B]:
+def map_in_threads[B](function: Callable[..., B], *columns: Iterable[Any]) -> list[B]:
     return list(in_threads(lambda row: function(*row), zip(*columns, strict=True)))

@@ -15,7 +15,16 @@ from sparkrec.runtime.errors import InputError
 
 VERSION = "0.28.1"
 SOURCE_SHA256 = "92a43f5a94c43907a56805bad15f19700c62ffc83b7ca483f9e104e229f67ef0"
-CXX_STANDARDS = {"CMakeLists.txt": 17, "horovod/torch/CMakeLists.txt": 20}
+# A file, a piece of it, and what today's torch and compilers need in its place.
+PATCHES = (
+    ("CMakeLists.txt", "_STANDARD 14)", "_STANDARD 17)"),
+    ("horovod/torch/CMakeLists.txt", "_STANDARD 14)", "_STANDARD 20)"),
+    (
+        "third_party/flatbuffers/include/flatbuffers/stl_emulation.h",
+        "const size_type count_;",
+        "size_type count_;",
+    ),
+)
 BUILD_TOOLS = ("cffi", "cloudpickle", "cmake", "packaging", "pip", "pyyaml", "setuptools", "wheel")
 NCCL_TOOLS = ("nvidia-cuda-nvcc", "nvidia-nccl-cu13")
 LOG = "build.log"
@@ -25,6 +34,7 @@ BUILD_FLAGS = {
     "HOROVOD_WITHOUT_MPI": "1",
     "HOROVOD_WITHOUT_TENSORFLOW": "1",
     "HOROVOD_WITHOUT_MXNET": "1",
+    "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # its bundled libraries name one that CMake 4 refuses
 }
 
 
@@ -66,9 +76,8 @@ def _cache_folder(operations: str) -> Path:
 def _compile(folder: Path, log: Path, nccl: bool) -> Path:
     with tempfile.TemporaryDirectory(dir=folder) as work:
         source = _download(Path(work), log)
-        for name, standard in CXX_STANDARDS.items():
-            text = (source / name).read_text()
-            (source / name).write_text(text.replace("_STANDARD 14)", f"_STANDARD {standard})"))
+        for name, old, new in PATCHES:
+            (source / name).write_text((source / name).read_text().replace(old, new))
         flags = _nccl_flags(Path(work)) if nccl else {}
         _pip(["wheel", "--no-deps", "--no-build-isolation", "-w", work, str(source)], log, flags)
         wheel = next(Path(work).glob("*.whl"))
@@ -114,6 +123,8 @@ def _pip(arguments: list[str], log: Path, flags: dict[str, str] | None = None) -
         **(flags or {}),
         **os.environ,
         "PATH": path,
+        # Its sources count on other headers to bring these, which libstdc++'s no longer do.
+        "CXXFLAGS": f"-include cstdint -include string {os.environ.get('CXXFLAGS', '')}",
         "MAKEFLAGS": f"-j{os.cpu_count()}",
     }
     with log.open("w") as output:

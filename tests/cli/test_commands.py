@@ -76,7 +76,7 @@ def test_doctor_tries_everything(spark, capsys):
 def test_missing_java_gets_one_line_saying_what_to_install(command):
     done = run(*command, folder=ROOT, JAVA_HOME="/nowhere")
     assert done.returncode == 2
-    assert "openjdk-17" in done.stderr.splitlines()[0]
+    assert "openjdk-25" in done.stderr.splitlines()[0]
 
 
 def test_a_driver_never_loads_torch(tmp_path):
