@@ -44,6 +44,13 @@ def build_parser() -> argparse.ArgumentParser:
     _add_data_arguments(recommend, INPUTS)
     _add_run_arguments(recommend)
 
+    inspect = commands.add_parser("inspect", help="show how a job would read its inputs")
+    _add_training_arguments(inspect, [*ANY_MIX, *FOR_EVERY_JOB])
+    inspect.add_argument(
+        "--model", metavar="RUN", help="as for recommend: compare with its history"
+    )
+    inspect.add_argument("--output", default=".", help=argparse.SUPPRESS)  # so a job's line works
+
     evaluate = commands.add_parser("evaluate", help="measure a model on hidden events")
     _add_training_arguments(evaluate, [*ANY_MIX[:-1], "items", "forget"])
     _add_evaluation_arguments(evaluate)

@@ -13,6 +13,7 @@ from sparkrec.cli.display import console_progress
 from sparkrec.inputs.window import Window
 from sparkrec.pipeline.history import SAVED, check_trainable
 from sparkrec.pipeline.settings import Settings
+from sparkrec.report.findings import findings
 from sparkrec.report.run_page import describe_repeats
 from sparkrec.runs import jobs
 from sparkrec.runs.folder import REPORT, exit_code, failed_checks, latest_id, viewed_runs
@@ -47,14 +48,14 @@ def read_request(arguments: argparse.Namespace) -> Request:
             raise InputError(
                 f"--{name} is given twice. For several files, name a folder or a glob."
             )
-        if not all(paths):
+        if "" in paths:
             raise InputError(f"--{name} is an empty path.")
     changes = read_changes(arguments.config, arguments.set)
     if given.get("horizon") is not None:
         changes.pop("horizon", None)  # so that this one comes last, and wins
         changes["horizon"] = arguments.horizon
     Settings().updated(changes)  # a typing error should not wait for Spark to start
-    if arguments.command != "recommend":
+    if not given.get("model"):
         _check_preset(arguments.preset, inputs)
         check_trainable(inputs)
     window = Window.of(arguments.since, arguments.until)
@@ -78,7 +79,7 @@ def session_for(
     arguments: argparse.Namespace, request: Request
 ) -> AbstractContextManager[SparkSession]:
     paths = request.paths
-    if arguments.command == "recommend":
+    if vars(arguments).get("model"):
         saved = local_run(Path(arguments.model)) / MODEL_FOLDER
         paths += [str(saved / name) for name in SAVED if (saved / name).exists()] or [str(saved)]
     name = f"sparkrec {arguments.command}"
@@ -94,6 +95,7 @@ def _summary(outcome: jobs.Outcome) -> list[str]:
         fates = {"guests": "of them guests'", "merged": "merged", "rejected": "rejected"}
         others = [f"{counts[fate]:,} {words}" for fate, words in fates.items() if counts.get(fate)]
         lines.append(", ".join([f"{name}: {counts['used']:,} rows used", *others]))
+        lines += findings(name, counts)
     if forget := manifest.get("forget"):
         lines.append(
             f"forget: {forget['found']:,} of {forget['ids']:,} id(s) found in the data; "

@@ -13,6 +13,7 @@ from sparkrec.runtime.errors import ClusterError, InputError
 lazy from sparkrec.cli.demo import demo
 lazy from sparkrec.cli.doctor import doctor
 lazy from sparkrec.cli.evaluate import evaluate, generate, reproduce
+lazy from sparkrec.cli.inspect import inspect
 lazy from sparkrec.cli.job import run_job
 lazy from sparkrec.cli.show import show
 lazy from sparkrec.cli.upkeep import prune, publish, runs, unforget
@@ -43,6 +44,8 @@ def _run(arguments: argparse.Namespace) -> int:
     match arguments.command:
         case "train" | "recommend":
             return run_job(arguments)
+        case "inspect":
+            inspect(arguments)
         case "runs":
             runs(arguments)
         case "publish":

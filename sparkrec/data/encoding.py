@@ -44,6 +44,8 @@ class Encoding:
         user[is_guest] = len(users) + guests.number(pa.array(session[is_guest]))
         kind, rating = column("type", 0, "i1"), column("rating", np.nan, "f4")
         weight, target = self._weigh(kind, column("weight", np.nan, "f8"), rating)
+        unrated = column("superseded", False, "?") & np.isnan(rating)
+        weight[unrated], target[unrated] = 0, False  # it only bars
         seconds, too_late = column("seconds", -np.inf, "f8"), self.clock.last + 1
         undated = np.isinf(seconds)
         seconds[seconds >= too_late] = -np.inf
@@ -55,10 +57,10 @@ class Encoding:
             seconds[follows] = _times_of_arrival(user, seconds, arrival, too_late)[follows]
         turn = (arrival + 1) * follows if self.clock.span else arrival
 
-        order = lexical_order(user, seconds, turn, weight < 0, item, kind, session, own_weight)
+        order = lexical_order(user, seconds, turn, own_weight < 0, item, kind, session, own_weight)
         seconds[seconds < self.clock.oldest] = -np.inf
-        superseded, count = column("superseded", False, "?")[order], len(users) + guests.unknown
-        rated = "ratings" in logs
+        superseded = (column("superseded", False, "?") & ~unrated)[order]
+        count, rated = len(users) + guests.unknown, "ratings" in logs
         events = Interactions(
             starts=np.searchsorted(user[order], np.arange(count + 1, dtype="i4")).astype("i4"),
             hashes=np.append(users.hashes(self.seed), guests.hashes(self.seed)[:-1]),
@@ -103,8 +105,8 @@ class Encoding:
             weight[rated] = self.scale.interest(rating[rated])
             target &= ~rated | (rating >= self.scale.liked)
         negative = np.array([*(name in types.negatives for name in types.known), False])[kind]
-        negative |= given < 0
-        return np.where(negative, -weight, weight), target & ~negative
+        negative |= (given < 0) | (weight < 0)
+        return np.where(negative, -np.abs(weight), weight), target & ~negative
 
 
 def _times_of_arrival(

@@ -142,6 +142,11 @@ class Interactions:
         return self.live.strengths()
 
     @cached_property
+    def dislikes(self) -> csr_array:
+        """The ratings that push their items away."""
+        return self.strengths(self.is_rating & (self.weight < 0) & self.turned_down)
+
+    @cached_property
     def recent(self) -> csr_array:
         """What each user is busy with."""
         return self.latest(6, 0.5)
@@ -172,7 +177,9 @@ class Interactions:
         events = self.live if repeats else self
         had = events.is_rating & ~events.liked if repeats else events.is_rating | events.target
         barred = events.matrix(had)
-        return barred + self.matrix(self.turned_down) if self.has_reversals else barred
+        if not self.has_reversals:
+            return barred
+        return barred + self.matrix(self.turned_down | ((self.weight == 0) & (not repeats)))
 
     @cached_property
     def sessions(self) -> tuple[np.ndarray, np.ndarray]:

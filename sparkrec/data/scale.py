@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparkrec.blocks.interface import Blocks
+from sparkrec.inputs.rating_values import usual_range
 
 # A rating that is no like still shows what kind of item a user picks; the lower, the less.
 UNLIKED_INTEREST = (0.3, 0.8)
@@ -17,6 +18,7 @@ class Scale:
     mean: float
     spread: float  # the standard deviation, or 1 if every rating is the same
     liked: float  # a rating of at least this is a like
+    disliked: float | None = None  # and one below this pushes its item away
 
     def standardise(self, ratings: np.ndarray) -> np.ndarray:
         return (ratings.clip(self.low, self.high) - self.mean) / self.spread
@@ -32,7 +34,10 @@ class Scale:
 
     def interest(self, ratings: np.ndarray) -> np.ndarray:
         unliked = np.interp(self.fraction(ratings), [0, 1], UNLIKED_INTEREST)
-        return np.where(ratings >= self.liked, 1, unliked)
+        interest = np.where(ratings >= self.liked, 1, unliked)
+        return (
+            interest if self.disliked is None else np.where(ratings < self.disliked, -1, interest)
+        )
 
 
 def measure_scale(
@@ -48,7 +53,7 @@ def measure_scale(
 
     values, counts = map(np.concatenate, zip(*ratings.map(tally).collect(), strict=True))
 
-    low, high = given or _without_strays(values, counts)
+    low, high = given or usual_range(values, counts)
     values = values.clip(low, high).astype(np.float64)
     mean = float(np.average(values, weights=counts))
     spread = float(np.average((values - mean) ** 2, weights=counts)) ** 0.5
@@ -56,17 +61,8 @@ def measure_scale(
     above_lowest = float(values[values > values.min()].min(initial=high))
     common = float(np.quantile(values, 0.7, weights=counts, method="inverted_cdf"))
     liked = min(high - (high - low) / 4, max(common, above_lowest))
-    return Scale(low, high, mean, spread if spread > 1e-9 else 1.0, liked), spread > 1e-9
-
-
-def _without_strays(values: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
-    """The range of the ratings, leaving out a few that lie far from all the others."""
-    total = counts.sum()
-    few = min(max(0.005, 1.5 / total), 0.1)
-    lower, upper = np.quantile(values, [few, 1 - few], weights=counts, method="inverted_cdf")
-    reach = 3 * max(upper - lower, abs(upper), 1)
-    usual = (values >= lower - reach) & (values <= upper + reach)
-    # Where all the usual ratings are the same, rare ones are the signal rather than mistakes.
-    if np.ptp(values[usual]) > 0 or counts[~usual].sum() == 1:
-        values = values[usual]
-    return float(values.min()), float(values.max())
+    # A low star still shows what a user picks. A thumb down, or a minus, says "not this".
+    is_thumbs = len(np.unique(values)) == 2 and {low, high} == set(values) and low <= 0 < high
+    disliked = high if is_thumbs else 0 if low < 0 < high else None
+    varied = spread > 1e-9
+    return Scale(low, high, mean, spread if varied else 1.0, liked, disliked), varied

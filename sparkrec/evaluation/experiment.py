@@ -15,6 +15,7 @@ from sparkrec.evaluation.splits import LOG, TARGET, Fold, as_one_table, split
 from sparkrec.inputs.event_types import EventTypes
 from sparkrec.inputs.found import from_frame
 from sparkrec.inputs.kinds import SUPERSEDED
+from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.window import Window
 from sparkrec.pipeline.history import History
 from sparkrec.pipeline.recommender import Recommender
@@ -105,11 +106,13 @@ class Experiment:
             for name, rows in logs_in(fold.train, whole).items()
         }
         others = {name: table for name, table in whole.tables.items() if name not in logs}
-        trials, cleaned = [], {}
+        trials, cleaned, until = [], {}, Selection(Window(until=fold.until))
         for name, estimator in self.estimators.items():
             reading = tuple(map(estimator.settings.of_input, logs))
             if reading not in cleaned:
-                own = estimator.clean(logs, Window(until=fold.until))
+                own = History.clean(
+                    logs, estimator.settings, self.stages, None, until, compares=False
+                )
                 cleaned[reading] = replace(own, tables={**own.tables, **others})
             model = estimator.train(estimator.prepare(cleaned[reading]))
             lists = model.recommend().select(LISTED).transform(on_disk) if self.plan.at else None

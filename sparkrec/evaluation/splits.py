@@ -34,6 +34,7 @@ def as_one_table(logs: Mapping[str, DataFrame], types: EventTypes) -> DataFrame:
     """With each row's LOG, and whether it is NEGATIVE or of a TARGET type."""
 
     def marked(name: str, rows: DataFrame) -> DataFrame:
+        rows = rows.dropna(subset="rating") if name == "ratings" else rows
         usual = F.lit(TYPE_OF_LOG[name])
         kind = F.coalesce("event", usual) if "event" in rows.columns else usual
         negative = kind.isin(list(types.negatives))

@@ -6,24 +6,32 @@ from functools import partial, reduce
 from math import exp
 from typing import Any
 
-from py4j.protocol import Py4JJavaError
-from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, Observation
 from pyspark.sql import functions as F
 
 from sparkrec.inputs.event_times import measure_times
 from sparkrec.inputs.event_types import MOST_TYPES, UNTYPED
+from sparkrec.inputs.failures import explained
 from sparkrec.inputs.forgetting import FORGOTTEN, FOUND
 from sparkrec.inputs.found import PLACE, Input, place, quoted
 from sparkrec.inputs.kinds import CLICKS, COPY, EVENTS, RATINGS, RECEIVED, SUPERSEDED, Kind
-from sparkrec.inputs.parsing import AS_FOUND, CAUSE, HARMLESS, IdTypes, parse
+from sparkrec.inputs.parsing import (
+    AS_FOUND,
+    CAUSE,
+    HARMLESS,
+    NOT_RATED,
+    OFF_THE_SCALE,
+    IdTypes,
+    parse,
+)
 from sparkrec.inputs.repeats import REPEAT, SAVED, mark_repeats
 from sparkrec.inputs.selection import Selection
-from sparkrec.inputs.settings import InputSettings
-from sparkrec.inputs.text_files import UNCLOSED_QUOTE
-from sparkrec.runtime.errors import InputError, blame
+from sparkrec.inputs.settings import DatedInput, InputSettings
+from sparkrec.inputs.times import check_not_days
+from sparkrec.runtime.errors import InputError
 
 REJECTED_SCHEMA = "source string, cause string, row string"
+_OF_GUESTS = "\nRows with a session_id may have no user: they are guests'."
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,7 @@ class Clean:
     report: dict[str, Any] | None = None  # what was read; None for a table that came with a model
     rejected: DataFrame | None = None
     found: frozenset[str] = frozenset()  # the hashes of the users to forget who had rows
+    delivered: DataFrame | None = None  # the inputs' own sound rows, where it has saved ones too
     path: str | None = None  # where this run has stored it
 
     @property
@@ -54,7 +63,7 @@ def clean(
     selection = selection or Selection()
     source = ", ".join(found.source for found in inputs) or f"The saved {kind.name}"
     _check_dates(inputs, selection)
-    try:
+    with explained(source):
         parsed = [selection.apply(parse(found, types, settings), kind) for found in inputs]
         parts = [each.drop(AS_FOUND).withColumn(SAVED, F.lit(False)) for each in parsed]
         if received and kind.accumulates:
@@ -68,13 +77,13 @@ def clean(
         kept = marked.drop(PLACE, CAUSE, FORGOTTEN, FOUND, SAVED, REPEAT).columns
         sound = F.col(CAUSE).isNull() & ~F.col(FORGOTTEN)
         usable = sound & ~F.col(REPEAT)
-        stored = usable | (sound & F.col(SUPERSEDED)) if kind == RATINGS else usable
+        stored = usable
+        if kind == RATINGS:
+            unrated = F.col(CAUSE).isin(NOT_RATED, OFF_THE_SCALE) & ~F.col(FORGOTTEN)
+            stored = usable | (F.coalesce(sound | unrated, F.lit(False)) & F.col(SUPERSEDED))
+            usable &= ~F.col(SUPERSEDED)
         observed = marked.observe(seen, *_measures(kind, usable, stored, kept, selection))
         frame = keep(observed.where(stored).select(*map(quoted, kept)))
-    except (PySparkException, Py4JJavaError) as error:
-        if "FAILED_READ_FILE" not in str(error) and UNCLOSED_QUOTE not in str(error):
-            raise
-        raise blame(error, f"{source} is damaged or cut short, or has a stray quote") from None
     facts = dict(seen.get)
     counts = {name: facts.pop(name) for name in ("read", "used", "rejected", "faulty")}
     forgotten_users = frozenset(facts.pop("found", "").split())
@@ -95,6 +104,10 @@ def clean(
         facts |= measure_times(frame, facts, kind, source, settings, selection.window.until)
     if kind == EVENTS:
         facts["types"] = _count_types(frame, source)
+    if facts.get("published") and isinstance(settings, DatedInput):
+        first, last = facts.pop("first_published"), facts.pop("last_published")
+        if inputs and not settings.timestamp_format:
+            check_not_days(first, last, source, f"{kind.name}.timestamp_format")
     report = {
         "source": source,
         "options": [found.options for found in inputs],
@@ -104,7 +117,8 @@ def clean(
         "rejected": counts["rejected"],
     }
     report |= {"guests": facts.pop("guests")} if "guests" in facts else {}
-    return Clean(frame, facts, report, rejected, forgotten_users)
+    delivered = rows.where(sound & ~F.col(SAVED)) if saved and inputs else None
+    return Clean(frame, facts, report, rejected, forgotten_users, delivered)
 
 
 def strictly_typed(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
@@ -119,7 +133,7 @@ def _as_parsed(saved: DataFrame) -> DataFrame:
     marks = {
         CAUSE: F.lit(None).cast("string"),
         SAVED: F.lit(True),
-        PLACE: place(F.lit(""), F.lit(0)),
+        PLACE: place(),
     }
     return saved.withColumns(marks)
 
@@ -183,12 +197,20 @@ def _measures(
         measures |= {"newest": F.max(F.when(present, time)), "newest_read": F.max(time)}
         measures["dated"] = F.count_if(usable & F.isnotnull("timestamp"))
         measures["oldest_new"] = F.min(F.when(new, time))
+    for name in kind.ids if kind.is_log else ():
+        measures[f"{name}s_as_floats"] = F.count_if(
+            usable & F.col(name).cast("string").endswith(".0")
+        )
     if kind.is_log and "session_id" in names:
         measures["guests"] = F.count_if(new & usable & F.isnull("user_id"))
     if kind == RATINGS:
         measures["stored"] = F.count_if(stored)
+        rating = F.when(usable, F.col("rating"))
+        measures |= {"lowest": F.min(rating), "highest": F.max(rating)}
     if "published_at" in kind.columns:
         measures["published"] = F.count("published_at")
+        time = F.unix_seconds("published_at")
+        measures |= {"first_published": F.min(time), "last_published": F.max(time)}
     return [measure.alias(name) for name, measure in measures.items()]
 
 
@@ -221,8 +243,10 @@ def _check_faults(
         faulty = rejected.where(~F.col("cause").isin(*HARMLESS))
         causes = faulty.groupBy("cause").agg(F.count("*").alias("rows"), F.min("row").alias("row"))
         worst = causes.orderBy(F.desc("rows")).head(1)[0]
+        guests = _OF_GUESTS * (worst.cause == "empty user_id" and kind in (EVENTS, CLICKS))
         raise InputError(
             f"{source} has {counts['faulty']:,} unusable rows out of {counts['read']:,}. "
             f"The commonest cause: {worst.cause}, as in {worst.row[:200]}\n"
             f"Mend the input, or allow more with --set {kind.name}.max_rejected_share=SHARE"
+            + guests
         )

@@ -1,138 +1,154 @@
-"""Turns the start of a delimited text file into the options that Spark reads it with."""
+"""Works out a delimited text file's layout from its first lines."""
 
-import codecs
-import csv
-import io
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import partial
 
-from sparkrec.inputs.columns import names_a_column
-from sparkrec.inputs.kinds import EVENTS, Kind
+from sparkrec.inputs.columns import Rows, header_cells
+from sparkrec.inputs.kinds import Kind
+from sparkrec.inputs.records import SPACES, Grammar, outline
 from sparkrec.inputs.settings import InputSettings
-from sparkrec.runtime.errors import InputError
 
-SAMPLE_BYTES = 1 << 16
-SPACES = " "  # any run of spaces and tabs
 SEPARATORS = ("\t", "::", ";", "|", ",", SPACES)  # a comma may be decimal, so it comes late
 SPELLINGS = {"\\t": "\t", "tab": "\t", "space": SPACES}
-LONGEST_PREAMBLE = 20
+LONGEST_PREAMBLE, SAMPLE_ROWS = 20, 500
 
 
 @dataclass(frozen=True)
 class Dialect:
-    separator: str
+    grammar: Grammar
     width: int
-    header: list[str] | None
-    titles: list[list[str]]  # the rows above the header or the data
-    multiline: bool  # quoted fields may hold line breaks
-    grades: list[bool]  # whether each column holds only small numbers, and so is no time
+    header: tuple[str, ...] | None
+    preamble: tuple[str, ...]  # the text of any titles, and of the header
+    sample: Rows
+
+    @property
+    def layout(self) -> tuple:
+        """Files that agree on this can be read together."""
+        return self.grammar, self.width, self.header
+
+    def suits(self, lines: list[str]) -> bool:
+        """Whether another file starts as this one does."""
+        if self.preamble:
+            return bool(self.header) and tuple(lines[: len(self.preamble)]) == self.preamble
+        row = self.grammar.cells(lines[0])
+        return len(row) == self.width and _is_like(row, self.sample)
 
 
-def decode(start: bytes, kind: Kind, settings: InputSettings, source: str) -> str:
-    try:
-        text = codecs.getincrementaldecoder(settings.encoding)().decode(start)
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        raise InputError(
-            f"{source} is not {settings.encoding} text, Parquet or JSON Lines.\n"
-            f"If it is text, save it as UTF-8, or --set {kind.name}.encoding=iso-8859-1 or utf-16"
-        )
-    return text.removeprefix("\ufeff")
-
-
-def find_dialect(text: str, kind: Kind, settings: InputSettings) -> Dialect | None:
-    """None if there are no rows. `text` must end where a line does."""
+def find_dialect(lines: list[str], kind: Kind, settings: InputSettings) -> Dialect | None:
+    """None if there are no rows."""
     given = settings.separator
-    options = [SPELLINGS.get(given, given)] if given else SEPARATORS
-    tables = {separator: _rows(text, separator) for separator in options}
-    if not any(rows for rows, _ in tables.values()):
+    grammars = [Grammar(each) for each in ([SPELLINGS.get(given, given)] if given else SEPARATORS)]
+    tables = {grammar: _table(lines, grammar) for grammar in grammars}
+    grammar = max(tables, key=lambda each: _fit(tables[each][1], each.separator, kind, settings))
+    texts, rows = tables[grammar]
+    if not rows:
         return None
-    separator = max(tables, key=lambda option: _fit(tables[option][0], option, kind, settings))
-    rows, quotes_in_order = tables[separator]
     first, has_header = _first_row(rows, kind, settings)
-    width = len(rows[first]) if has_header else _usual_width(rows)[0]
-    broken = kind.keeps_other_columns or any("\n" in cell for row in rows for cell in row)
-    multiline = quotes_in_order and broken
-    columns = zip(*(row for row in rows[first:] if len(row) == width), strict=True)
-    small = rf"-?\d{{1,{7 if kind == EVENTS else 2}}}([.,]\d*)?"  # a play count, or a rating
-    grades = [all(re.fullmatch(small, cell) for cell in each) for each in columns]
-    header = rows[first] if has_header else None
-    return Dialect(separator, width, header, rows[:first], multiline, grades)
+    width = len(rows[first]) if has_header else _usual_width(rows[first:])[0]
+    header, data = tuple(rows[first]) if has_header else None, first + has_header
+    sample = [
+        ["" if cell in settings.null_values else cell for cell in row]
+        for row in rows[data:]
+        if len(row) == width
+    ]
+    return Dialect(grammar, width, header, tuple(texts[:data]), sample)
 
 
-def _rows(text: str, separator: str) -> tuple[list[list[str]], bool]:
-    """The rows, and whether their quotes are in order. If not, each line is a row of its own."""
-    if separator == SPACES:
-        text = re.sub(r"(?m)^ | (?=\r?$)", "", re.sub(r"[ \t]+", SPACES, text))
-    lines = list(io.StringIO(text.replace(separator, "\x1f"), newline=""))
-    split = partial(csv.reader, delimiter="\x1f", skipinitialspace=True)
-    reader, rows, ended = split(lines, strict=True), [], 0
-    try:
-        for row in reader:
+def _table(lines: list[str], grammar: Grammar) -> tuple[list[str], Rows]:
+    """The first records that are not blank, as text and as cells."""
+    texts, rows = [], []
+    for record in grammar.records(lines):
+        if any(row := grammar.cells(record.text)):
+            texts.append(record.text)
             rows.append(row)
-            ended = reader.line_num
-        in_order = True
-    except csv.Error:
-        # The sample itself may have been cut inside a field.
-        unread = sum(map(len, lines[ended:]))
-        in_order = reader.line_num == len(lines) and unread < SAMPLE_BYTES // 8 < len(text)
-    if not in_order:
-        rows = [next(split([line.rstrip("\r\n")])) for line in lines]
-    stripped = ([cell.replace("\x1f", separator).strip(" \t") for cell in row] for row in rows)
-    return [row for row in stripped if any(row)], in_order
+        if len(rows) == SAMPLE_ROWS:
+            break
+    return texts, rows
 
 
-def _usual_width(rows: list[list[str]]) -> tuple[int, float]:
+def _usual_width(rows: Rows) -> tuple[int, float]:
     """The commonest number of cells, and the share of rows that have it."""
     widths = Counter(len(row) for row in reversed(rows))
     width, count = widths.most_common(1)[0] if rows else (0, 0)
     return width, count / max(len(rows), 1)
 
 
-def _fit(rows: list[list[str]], separator: str, kind: Kind, settings: InputSettings) -> tuple:
+def _fit(rows: Rows, separator: str, kind: Kind, settings: InputSettings) -> tuple:
     """Prefer a separator that reveals a header, then one that splits the rows evenly."""
     width, share = _usual_width(rows)
-    named = any(
-        names_a_column(kind, row, settings) and len(row) == width for row in rows[:LONGEST_PREAMBLE]
-    )
+    # A header of one cell is none, if the rows below it have more.
+    named = width >= len(kind.ids) and _named_header(rows, kind, settings) is not None
     # In a lone column of ids, a space is part of an id.
     splits = width > 1 and share > 0.5 and (separator != SPACES or len(kind.required) > 1)
-    return named and width >= len(kind.required), splits, separator == "," and not splits
+    return named, splits, separator == "," and not splits
 
 
-def _first_row(rows: list[list[str]], kind: Kind, settings: InputSettings) -> tuple[int, bool]:
+def _first_row(rows: Rows, kind: Kind, settings: InputSettings) -> tuple[int, bool]:
     """Where the table starts, and whether it starts with a header."""
-    top, width = rows[:LONGEST_PREAMBLE], _usual_width(rows)[0]
+    if settings.header is not False and (named := _named_header(rows, kind, settings)) is not None:
+        return named, True
+    width = _usual_width(rows)[0]
     needed = min(len(kind.required), width)
-    full = [place for place, row in enumerate(top) if sum(map(bool, row)) >= needed]
-    full = [place for place in full if len(top[place]) == width] or full or [0]
-    if settings.header is False:
-        return full[0], False
-    for place in full:
-        if any(map(_is_number, top[place])):
-            break
-        # Further down a lone column, "user" is more likely an id than a header.
-        plausible = width > 1 or place == 0 or top[place][0].lower() == kind.required[0]
-        if plausible and names_a_column(kind, top[place], settings):
-            return place, True
-    return full[0], settings.header or _stands_out(*rows[full[0] :])
+    ids = {outline(row[0]) for row in rows[1:] if len(row) == width}
+
+    def is_title(row: list[str]) -> bool:
+        filled = sum(map(bool, row))
+        return filled < min(needed, 2) or (
+            (filled < needed or len(row) != width) and outline(row[0]) not in ids
+        )
+
+    first = next((n for n, row in enumerate(rows[:LONGEST_PREAMBLE]) if not is_title(row)), 0)
+    if settings.header is None and _stands_out(*rows[first:], empty=settings.null_values):
+        return first, True
+    return first, bool(settings.header)
 
 
-def _stands_out(first: list[str], *body: list[str]) -> bool:
-    """Whether `first` is a header of unknown names: it has no digits where the others have some."""
-    columns = zip(first, *(row for row in body if len(row) == len(first)), strict=True)
-    return not any(map(_is_number, first)) and any(
-        not _has_digit(name) and sum(map(_has_digit, cells)) > 0.9 * len(cells)
-        for name, *cells in columns
-        if name and cells
+def _named_header(rows: Rows, kind: Kind, settings: InputSettings) -> int | None:
+    """The first row that names a column. "news" or "title" may just as well be a value."""
+    width = _usual_width(rows)[0]
+    for place, row in enumerate(rows[:LONGEST_PREAMBLE]):
+        if len(row) < width or (len(row) > width == 1 and len(rows) > 1):
+            continue
+        named, certain = header_cells(kind, row, settings)
+        if certain:
+            return place
+        below = [other for other in rows[place + 1 :] if len(other) == len(row) and other != row]
+        if len(row) > width or sum(map(bool, row)) < min(len(kind.required), width):
+            continue
+        if _is_like(row, below) or (width == 1 and not named):
+            return _own_name_below(rows, kind) if width == 1 else None
+        if named and not any(other[cell] == row[cell] for other in below for cell in named):
+            return place
+    return None
+
+
+def _own_name_below(rows: Rows, kind: Kind) -> int | None:
+    """Further down a lone column, "user" is more likely an id than a header."""
+    top = [row[0].lower() for row in rows[:LONGEST_PREAMBLE]]
+    return top.index(kind.required[0]) if kind.required[0] in top else None
+
+
+def _is_like(row: list[str], others: Rows) -> bool:
+    """Whether a row has a number, or a cell that differs from most below only in its digits."""
+
+    def shape(cell: str) -> str:
+        return re.sub(r"(?i)[\da-f]*\d[\da-f]*", "0", cell[:100])
+
+    return any(map(_is_number, row)) or any(
+        outline(cell)[0] and 2 * sum(shape(each) == shape(cell) for each in cells) > len(cells)
+        for cell, *cells in zip(row, *others[:50], strict=True)
     )
 
 
-def _has_digit(cell: str) -> bool:
-    return any(map(str.isdigit, cell))
+def _stands_out(first: list[str], *body: list[str], empty: tuple[str, ...]) -> bool:
+    """Whether `first` is a header of unknown names: it has no digits where the others have some."""
+    below = [row for row in body if len(row) == len(first)]
+    return not _is_like(first, below) and any(
+        not outline(name)[0] and sum(outline(cell)[0] for cell in cells) > 0.9 * len(cells)
+        for name, *cells in zip(first, *below, strict=True)
+        if name and name not in empty and cells
+    )
 
 
 def _is_number(cell: str) -> bool:

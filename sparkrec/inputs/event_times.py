@@ -18,8 +18,7 @@ from sparkrec.inputs.timeline import (
     Hours,
     describe_timeline,
 )
-from sparkrec.inputs.times import SPREADSHEET_DAYS
-from sparkrec.runtime.errors import InputError
+from sparkrec.inputs.times import check_not_days
 
 
 def measure_times(
@@ -37,12 +36,9 @@ def measure_times(
     """
     if (hours := _by_hour(events)) is None:
         return {"newest": None}
-    days = all(int(last) in SPREADSHEET_DAYS for last in hours.lasts)
-    if days and isinstance(settings, DatedInput) and not settings.timestamp_format:
-        raise InputError(
-            f"{source} has times such as {hours.lasts[0]}, which could be spreadsheet days or "
-            f"seconds.\nSay which with --set {kind.name}.timestamp_format=spreadsheet, or =seconds"
-        )
+    if isinstance(settings, DatedInput) and not settings.timestamp_format:
+        first, last = map(int, hours.lasts[[0, -1]])
+        check_not_days(first, last, source, f"{kind.name}.timestamp_format")
     clock = time.time(), until.timestamp() if until else None
     timeline = describe_timeline(hours, absurd_gap(kind), *clock)
     if (seen.get("oldest_new") or 0) > timeline["newest"]:  # a small delivery, after a pause

@@ -24,12 +24,17 @@ _WORDS_IN_AN_ID = 8
 class Forgetting:
     sets: tuple[Forgotten, ...] = ()
     sought: frozenset[str] = frozenset()  # the hashes of those whom this job was told to forget
+    ids: tuple[bytes, ...] = field(default=(), repr=False)  # and their ids
     _frames: dict[str, DataFrame] = field(default_factory=dict, compare=False, repr=False)
 
     @staticmethod
     def of(*sets: Forgotten, ids: Sequence[bytes] = ()) -> "Forgetting":
         """The first of the `sets` must have the `ids`."""
-        return Forgetting(tuple(each for each in sets if each.hashes), sets[0].hashed(ids))
+        filled = tuple(each for each in sets if each.hashes)
+        return Forgetting(filled, sets[0].hashed(ids), tuple(ids))
+
+    def not_among(self, found: frozenset[str]) -> list[bytes]:
+        return [each for each in self.ids if not self.sets[0].hashed([each]) <= found]
 
     @property
     def revisions(self) -> list[str | None]:

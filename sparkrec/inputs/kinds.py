@@ -3,7 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-_USER = "user uid customer customerid member memberid visitor visitorid reviewer reviewerid"
+_USER = (
+    "user uid customer customerid member memberid visitor visitorid reviewer reviewerid "
+    "userpseudoid"
+)
 _ITEM = (
     "item iid movie movieid product productid news newsid article articleid clickarticleid "
     "book bookid isbn asin businessid trackid sku stockcode"
@@ -28,7 +31,7 @@ COMMON_NAMES = {
     "title": ["name", "headline"],
     "session_id": ["session", "sid", "visit", "visitid"],
     "published_at": ["published", "publishedtime", "publishtime", "publishdate", "pubdate",
-                     "publicationdate"],
+                     "publicationdate", "creationtimestamp"],
 }  # fmt: skip
 
 # What --events calls its own columns. In other inputs these names would mean something else.
@@ -43,7 +46,7 @@ _NAMES_IN_EVENTS = {
 
 # Columns that cleaning adds to a stored table.
 RECEIVED = "received_at"  # of the rows that arrived after training
-SUPERSEDED = "superseded"  # of a rating that a later one replaced
+SUPERSEDED = "superseded"  # of a rating that a later one replaced, or that is null
 COPY = "copy"  # numbers identical events that have no time
 
 # Whose type each id column takes.

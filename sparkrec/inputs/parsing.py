@@ -1,6 +1,6 @@
 """Gives an input's columns their types, and each unusable row its cause."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -14,9 +14,10 @@ from pyspark.sql.types import (
     StructType,
 )
 
-from sparkrec.inputs.found import DAMAGED, PLACE, Input, quoted
+from sparkrec.inputs.found import DAMAGED, PLACE, Input, quoted, unless_marker
 from sparkrec.inputs.kinds import EVENTS, ID_COLUMNS, RATINGS, TRUST
-from sparkrec.inputs.settings import DatedInput, InputSettings, RatingsInput
+from sparkrec.inputs.numbers import as_a_vote, as_in_accounts, number, number_faults
+from sparkrec.inputs.settings import NO_NUMBER, DatedInput, InputSettings, RatingsInput
 from sparkrec.inputs.times import TIME, with_times
 from sparkrec.runtime.errors import InputError
 
@@ -25,7 +26,10 @@ AS_FOUND = "_row"
 UNREADABLE = "unreadable row, or too many columns"
 # Valid rows that the models have no use for. They are set aside, but are no sign of a bad file.
 SELF_TRUST, NO_TRUST = "self-trust", "zero or negative trust"
-HARMLESS = (SELF_TRUST, NO_TRUST)
+NOT_RATED = "seen, but not rated"
+HARMLESS = (SELF_TRUST, NO_TRUST, NOT_RATED)
+OFF_THE_SCALE = "rating is outside the scale"
+_MEASURES = ("rating", "weight", "timestamp", "published_at")
 
 IdTypes = Mapping[str, DataType]
 
@@ -44,7 +48,7 @@ def visitor(rows: DataFrame) -> Column:
 
 def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
     """The typed columns, with PLACE, CAUSE (null for a good row) and the row AS_FOUND."""
-    frame, kind = found.frame, found.kind
+    frame, kind = _without_markers(found, settings), found.kind
     for field in frame.schema:
         if field.name in kind.columns and isinstance(
             field.dataType, ArrayType | MapType | StructType
@@ -70,15 +74,19 @@ def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
             (~empty & bad, text) for bad, text in _id_faults(name, given, columns[name], wanted)
         ]
     if kind == RATINGS and isinstance(settings, RatingsInput):
-        columns["rating"] = _number(frame, "rating")
-        faults += _number_faults(frame, "rating")
+        rating = F.lit(1.0)
+        if "rating" in frame.columns:
+            rating = number(frame, "rating", as_a_vote)
+            faults += number_faults(frame, "rating", as_a_vote)
+        columns["rating"] = rating
         if settings.scale:
-            faults.append(
-                (~columns["rating"].between(*settings.scale), "rating is outside the scale")
-            )
+            within = rating.between(*settings.scale)
+            columns["rating"] = F.when(within, rating)
+            unrated = rating.isin(0, -1) & (rating < settings.scale[0])
+            faults += [(unrated, NOT_RATED), (~within, OFF_THE_SCALE)]
     if kind == EVENTS and "weight" in frame.columns:
-        columns["weight"] = _number(frame, "weight", _as_in_accounts)
-        found_faults = _number_faults(frame, "weight", _as_in_accounts)
+        columns["weight"] = number(frame, "weight", as_in_accounts)
+        found_faults = number_faults(frame, "weight", as_in_accounts)
         faults += [(~_is_empty(frame, "weight") & bad, text) for bad, text in found_faults]
     if kind == EVENTS and "event" in frame.columns:
         columns["event"] = F.when(
@@ -96,7 +104,7 @@ def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
         session = F.col("session_id").cast("string")
         columns["session_id"] = F.when(~_is_empty(frame, "session_id"), session)
     if kind == TRUST:
-        weight = _number(frame, "weight") if "weight" in frame.columns else F.lit(1.0)
+        weight = number(frame, "weight", F.trim) if "weight" in frame.columns else F.lit(1.0)
         blank = _is_empty(frame, "weight") if "weight" in frame.columns else F.lit(False)
         columns["weight"] = F.when(blank, 1.0).otherwise(weight)
         faults += [
@@ -118,6 +126,15 @@ def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
         cause.alias(CAUSE),
         F.when(cause.isNotNull(), as_found).alias(AS_FOUND),
     )
+
+
+def _without_markers(found: Input, settings: InputSettings) -> DataFrame:
+    cells = {}
+    for name, kind in found.frame.dtypes:
+        if kind == "string" and name in found.kind.columns:
+            markers = [*settings.null_values, *[NO_NUMBER] * (name in _MEASURES)]
+            cells[name] = unless_marker(F.col(name), markers)
+    return found.frame.withColumns(cells)
 
 
 def cast_id(column: Column, given: DataType, wanted: DataType) -> Column:
@@ -145,35 +162,6 @@ def _id_faults(
     if given != wanted:
         faults.append((cast.isNull(), f"{name} does not fit the events' {wanted.simpleString()}"))
     return faults
-
-
-def _number_faults(
-    frame: DataFrame, name: str, respell: Callable[[Column], Column] = F.trim
-) -> list[tuple[Column, str]]:
-    text = F.col(name).cast("string")
-    thousands = text.contains(",") & respell(text).rlike(r"^[-+]?[1-9]\d{0,2},\d{3}$")
-    return [
-        (_number(frame, name, respell).isNull(), f"{name} is not a finite number"),
-        (thousands, f"{name}'s comma could mark decimals or thousands (use a point, or none)"),
-    ]
-
-
-def _number(frame: DataFrame, name: str, respell: Callable[[Column], Column] = F.trim) -> Column:
-    number = F.col(name).try_cast("double")
-    if isinstance(frame.schema[name].dataType, StringType):
-        number = F.coalesce(number, F.translate(respell(F.col(name)), ",", ".").try_cast("double"))
-    return F.when(F.abs(number) < 1e30, number)  # NaN compares as larger than anything
-
-
-def _as_in_accounts(text: Column) -> Column:
-    """A return may be (1) or 1-, and thousands may be grouped, as in 1,500.5 or 1 500."""
-    text = F.trim(F.translate(text, "\u2212\u00a0\u202f", "-  "))
-    text = F.regexp_replace(text, r"^\( *(.+?) *\)$|^(.+?) *-$", "-$1$2")
-    grouped = text.rlike(r"^[-+]?\d{1,3}([., ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?$")
-    mark = F.regexp_extract(text, "[., ]", 0)
-    return F.when(grouped & ~text.rlike(r"^[-+]?\d+[.,]\d+$"), F.replace(text, mark)).otherwise(
-        text
-    )
 
 
 def _is_empty(frame: DataFrame, name: str) -> Column:

@@ -4,22 +4,25 @@ import re
 from dataclasses import replace
 from datetime import timedelta
 
-from py4j.protocol import Py4JJavaError
-from pyspark.errors import PySparkException
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrameReader, SparkSession
 from pyspark.sql import functions as F
 
-from sparkrec.inputs import delimited
-from sparkrec.inputs.found import DAMAGED, Input, from_frame, placed, renamed
+from sparkrec.inputs import formats
+from sparkrec.inputs.delimited import Dialect, find_dialect
+from sparkrec.inputs.failures import explained
+from sparkrec.inputs.found import DAMAGED, FILE, Input, from_frame, placed
+from sparkrec.inputs.item_columns import with_types
 from sparkrec.inputs.kinds import Kind
+from sparkrec.inputs.lines import LineError, decoded_lines, in_source
 from sparkrec.inputs.settings import InputSettings
 from sparkrec.inputs.text_files import read_delimited
 from sparkrec.inputs.window import DAY, Window, partition_day
 from sparkrec.runtime.credentials import without_credentials
-from sparkrec.runtime.errors import InputError, blame
-from sparkrec.runtime.storage import SparkPlace, literal_glob
+from sparkrec.runtime.errors import InputError
+from sparkrec.runtime.settings import Section
+from sparkrec.runtime.storage import SparkPlace, literal_glob, read_starts
 
-FILES_SAMPLED = 50
+SAMPLE_BYTES, GLANCE_BYTES = 1 << 16, 1 << 11
 
 
 def read_input(
@@ -32,19 +35,17 @@ def read_input(
 ) -> Input:
     """`path` is a file, a folder, a glob or `table:DB.NAME`."""
     source = f"--{option or kind.name} {without_credentials(path)}"
-    try:
+    with explained(source, always=True):
         if path.startswith("table:"):
             return from_frame(kind, spark.read.table(path.removeprefix("table:")), settings, source)
         glob = literal_glob(path) if SparkPlace(spark, path).exists() else path
         listing = spark.read.format("binaryFile").option("recursiveFileLookup", True).load(glob)
         files = [SparkPlace.from_url(spark, url) for url in sorted(listing.inputFiles())]
+        for file in files[:1] + files[1:][-1:]:
+            formats.check_no_table(file, source)
         if window and kind.is_log and any(partition_day(file.uri) for file in files):
             return _read_partitions(spark, kind, files, settings, source, window)
         return _read_files(spark, kind, [glob], files, settings, source)
-    except (PySparkException, Py4JJavaError) as error:
-        if "PATH_NOT_FOUND" in str(error) or "TABLE_OR_VIEW_NOT_FOUND" in str(error):
-            raise InputError(f"{source} does not exist.") from None
-        raise blame(error, f"{source} cannot be read") from None
 
 
 def _read_partitions(
@@ -67,7 +68,7 @@ def _read_partitions(
         found = _read_files(spark, kind, globs, files, settings, source)
         if "timestamp" in found.frame.columns:
             break
-    return replace(found, options=found.options | {"files_in_window": len(files)})
+    return _noting(found, files_in_window=len(files))
 
 
 def _read_files(
@@ -78,54 +79,71 @@ def _read_files(
     settings: InputSettings,
     source: str,
 ) -> Input:
-    sampled = files[:: len(files) // FILES_SAMPLED + 1]
-    starts = [
-        start for file in sampled if (start := file.read_start(delimited.SAMPLE_BYTES)).strip()
-    ]
     if not files and not kind.may_be_empty:
         raise InputError(f"{source} is empty, but for any names that start with _ or a dot.")
-    if not starts:
-        return _empty(spark, kind, source)
+    glances = zip(files, read_starts(files, GLANCE_BYTES), strict=True)
+    starts = {file: start for file, start in glances if start.strip() or start[GLANCE_BYTES - 1 :]}
+    held = {formats.format_of(start, in_source(source, f.uri)): f for f, start in starts.items()}
+    if len(held) > 1:
+        listing = " and ".join(f"{f.uri.rpartition('/')[2]} is {form}" for form, f in held.items())
+        raise InputError(f"The files of {source} differ: {listing}.\nName a glob of like files.")
     # Spark looks either into all folders or into those named column=value, adding their columns.
     partitioned = all("=" in file.uri.rsplit("/", 2)[-2] for file in files)
     reader = spark.read.option("recursiveFileLookup", not partitioned)
     if partitioned and len(globs) == len(files) and len(globs) > 1:
         reader = reader.option("basePath", re.sub(r"(/[^/]*=[^/]*)+/[^/]*$", "", files[0].uri))
-    if starts[0].startswith(b"PAR1"):
+    if formats.PARQUET in held:
         frame = reader.option("mergeSchema", len(files) > 1).parquet(*globs)
-        return replace(
-            from_frame(kind, placed(frame), settings, source), options={"format": "parquet"}
-        )
-    texts = [_whole_lines(start, kind, settings, source) for start in starts]
-    if re.match(r"\s*(\[\s*\{|\{\s*\n)", texts[0]):
-        raise InputError(f"{source} is one JSON document. Save it as JSON Lines, an object a line.")
-    if re.match(r'\s*\{\s*"', texts[0]):
-        frame = reader.json(globs, columnNameOfCorruptRecord=DAMAGED)
-        ids = from_frame(kind, frame, settings, source).frame.select(kind.ids)
-        if "double" in dict(ids.dtypes).values():  # in which long ids would merge
-            frame = reader.json(globs, columnNameOfCorruptRecord=DAMAGED, primitivesAsString=True)
-        return replace(
-            from_frame(kind, placed(frame), settings, source), options={"format": "json"}
-        )
-    dialects = [each for text in texts if (each := delimited.find_dialect(text, kind, settings))]
-    if not dialects:
-        return _empty(spark, kind, source)
-    return read_delimited(spark, kind, globs, dialects, settings, source)
-
-
-def _whole_lines(start: bytes, kind: Kind, settings: InputSettings, source: str) -> str:
-    text = delimited.decode(start, kind, settings, source)
-    return text if len(start) < delimited.SAMPLE_BYTES else re.sub(r"[\r\n][^\r\n]*\Z", "", text)
-
-
-def _empty(spark: SparkSession, kind: Kind, source: str) -> Input:
-    if not kind.may_be_empty:
+        return _noting(from_frame(kind, placed(frame), settings, source), format=formats.PARQUET)
+    if formats.JSON in held:
+        found = _read_json(reader, kind, globs, settings, source)
+    elif dialects := _dialects(starts, kind, settings, source):
+        found = read_delimited(spark, kind, globs, dialects, settings, source)
+    elif kind.may_be_empty:
+        nothing = spark.range(0).select(*(F.lit("").alias(name) for name in kind.required))
+        return from_frame(kind, nothing, InputSettings(columns=Section()), source)
+    else:
         raise InputError(f"{source} is empty.")
-    frame = spark.range(0).select(*(F.lit("").alias(name) for name in kind.required))
-    return Input(
-        kind,
-        source,
-        renamed(
-            frame, kind, frame.columns, {name: place for place, name in enumerate(kind.required)}
-        ),
-    )
+    return with_types(found, settings)
+
+
+def _read_json(
+    reader: DataFrameReader, kind: Kind, globs: list[str], settings: InputSettings, source: str
+) -> Input:
+    garbled = reader.text(globs).where(~F.is_valid_utf8("value"))
+    for file, line in garbled.select(FILE, F.make_valid_utf8("value")).head(1):
+        raise InputError(
+            f"{in_source(source, file)} is not UTF-8, as JSON must be, in {line[:200]}\n"
+            "Save it as UTF-8."
+        )
+    frame = reader.json(globs, columnNameOfCorruptRecord=DAMAGED)
+    ids = from_frame(kind, frame, settings, source).frame.select(kind.ids)
+    if "double" in dict(ids.dtypes).values():  # in which long ids would merge
+        frame = reader.json(globs, columnNameOfCorruptRecord=DAMAGED, primitivesAsString=True)
+    return _noting(from_frame(kind, placed(frame), settings, source), format=formats.JSON)
+
+
+def _dialects(
+    starts: dict[SparkPlace, bytes], kind: Kind, settings: InputSettings, source: str
+) -> dict[str, Dialect]:
+    """Of each file that has rows. One that starts as the file before it did needs no long look."""
+
+    def lines(file: SparkPlace, start: bytes, size: int) -> list[str]:
+        try:
+            found = list(decoded_lines([start], kind.name, settings.encoding))
+        except LineError as error:
+            raise InputError(f"{in_source(source, file.uri)} {error}") from None
+        return found[:-1] if len(start) == size and found[1:] else found
+
+    dialects: dict[str, Dialect] = {}
+    dialect = None
+    for file, start in starts.items():
+        if not (dialect and dialect.suits(lines(file, start, GLANCE_BYTES))):
+            (sample,) = read_starts([file], SAMPLE_BYTES)
+            dialect = find_dialect(lines(file, sample, SAMPLE_BYTES), kind, settings)
+        dialects |= {file.uri: dialect} if dialect else {}
+    return dialects
+
+
+def _noting(found: Input, **options: object) -> Input:
+    return replace(found, options=found.options | options)

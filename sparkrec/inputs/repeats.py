@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from sparkrec.inputs.found import PLACE
 from sparkrec.inputs.kinds import CLICKS, COPY, EVENTS, RATINGS, RECEIVED, SUPERSEDED, Kind
-from sparkrec.inputs.parsing import CAUSE, HARMLESS, visitor
+from sparkrec.inputs.parsing import CAUSE, HARMLESS, OFF_THE_SCALE, visitor
 from sparkrec.inputs.settings import ClicksInput, InputSettings
 from sparkrec.runtime.durations import seconds
 
@@ -67,7 +67,8 @@ def _all_but_newest(rows: DataFrame, kind: Kind) -> DataFrame:
     """Of equally new rows the last wins. One that withdraws trust displaces those that gave it.
 
     A rating that a later one replaced is SUPERSEDED, and is kept for the hold-out: without it, an
-    old rating would seem to have been first given in the future.
+    old rating would seem to have been first given in the future. So is a pair's row that has no
+    rating on the scale, which is kept only to bar the item.
     """
     newest = [F.col("timestamp").desc_nulls_last()] if kind.is_log else []
     # Partitioning by the first id alone keeps each user's rows together in the stored table.
@@ -77,12 +78,15 @@ def _all_but_newest(rows: DataFrame, kind: Kind) -> DataFrame:
         if kind.is_log:
             rows = rows.withColumn(REPEAT, _over_undated(kind))
             newest.insert(0, F.desc(REPEAT))
-    sound = F.col(CAUSE).isNull() | F.col(CAUSE).isin(*HARMLESS)
+    sound = F.col(CAUSE).isNull() | F.col(CAUSE).isin(*HARMLESS, OFF_THE_SCALE)
+    if kind == RATINGS:
+        newest.insert(0, F.isnull("rating"))
     order = Window.partitionBy(*kind.ids).orderBy(sound.desc(), *newest, SAVED, F.desc(PLACE))
     marks = {REPEAT: F.row_number().over(order) > 1}
     if kind == RATINGS:
         another_time = ~F.lag("timestamp").over(order).eqNullSafe(F.col("timestamp"))
-        marks[SUPERSEDED] = marks[REPEAT] & F.isnotnull("timestamp") & another_time
+        replaced = marks[REPEAT] & F.isnotnull("timestamp") & another_time
+        marks[SUPERSEDED] = F.when(F.isnull("rating"), ~marks[REPEAT]).otherwise(replaced)
     return rows.withColumns(marks)
 
 

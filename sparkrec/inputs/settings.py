@@ -1,6 +1,6 @@
 """How each input is read. All of it is worked out from the file unless set here."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -8,14 +8,36 @@ from sparkrec.runtime.durations import Duration
 from sparkrec.runtime.settings import Section
 
 Column = int | str | None  # the file's own header, or a position from 1
+NULL_VALUES = (
+    *("\\N", "NULL", "null", "(null)", "(not set)", "undefined"),
+    *("None", "NaN", "nan", "NaT", "<NA>", "N/A", "n/a", "#N/A"),
+)
+NO_NUMBER = "NA"  # R's empty cell. As text, it may be an id, Namibia or North America
 
 
 class InputSettings(Section):
     columns: Section
     separator: str | None = None
     header: bool | None = None
-    encoding: Literal["utf-8", "utf-16", "iso-8859-1"] = "utf-8"
+    multiline: bool | None = None  # whether a quoted cell may hold line breaks
+    encoding: str = "utf-8"
+    null_values: tuple[str, ...] = NULL_VALUES
     max_rejected_share: Annotated[float, Field(ge=0, le=1)] = 0.02
+    check_ids: bool = True
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise ValueError("Name an encoding, such as windows-1252 or utf-16") from None
+        return encoding
+
+    @field_validator("null_values", mode="before")
+    @classmethod
+    def _as_list(cls, given: object) -> object:
+        return given.split(",") if isinstance(given, str) else given or ()
 
 
 class UserColumns(Section):

@@ -1,123 +1,133 @@
-"""Has Spark read delimited text, once its dialect is known."""
+"""Has Spark split delimited text into cells, each file by its own dialect."""
 
 import re
-from functools import reduce
-from operator import or_
+from dataclasses import replace
+from functools import partial, reduce
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from sparkrec.inputs import delimited
-from sparkrec.inputs.columns import find_columns, unnamed_columns
-from sparkrec.inputs.found import DAMAGED, PLACE, Input, placed, quoted, renamed
+from sparkrec.inputs.columns import Rows, find_columns, unnamed_columns
+from sparkrec.inputs.delimited import Dialect
+from sparkrec.inputs.found import DAMAGED, PLACE, Input, described, renamed
 from sparkrec.inputs.kinds import Kind
+from sparkrec.inputs.lines import TextFiles, evened, in_source
+from sparkrec.inputs.numbers import ONLY_DECIMAL_COMMA, THOUSANDS_OR_DECIMALS
+from sparkrec.inputs.records import QUOTED, SPACES
 from sparkrec.inputs.settings import InputSettings
 from sparkrec.runtime.errors import InputError
-
-UNCLOSED_QUOTE = "a quote is never closed"
+from sparkrec.runtime.storage import literal_glob
 
 
 def read_delimited(
     spark: SparkSession,
     kind: Kind,
     globs: list[str],
-    dialects: list[delimited.Dialect],
+    dialects: dict[str, Dialect],
     settings: InputSettings,
     source: str,
 ) -> Input:
-    dialect = dialects[0]
-    if len({(each.separator, each.width, str(each.header).lower()) for each in dialects}) > 1:
+    """`dialects` has every file of the `globs` that has rows."""
+    groups: dict[tuple, list[str]] = {}
+    for file, dialect in dialects.items():
+        groups.setdefault(dialect.layout, []).append(file)
+    parts: dict[str, Input] = {}
+    for files in groups.values():
+        titles = tuple({text for file in files for text in dialects[file].preamble})
+        dialect = replace(dialects[files[0]], preamble=titles)
+        own = globs if len(groups) == 1 else list(map(literal_glob, files))
+        named = source if len(groups) == 1 else in_source(source, files[0])
+        parts[files[0]] = _read_alike(spark, kind, own, dialect, settings, named, source)
+    _check_agreement(parts, source)
+    union = partial(DataFrame.unionByName, allowMissingColumns=True)
+    frame = reduce(union, (part.frame for part in parts.values()))
+    options = next(iter(parts.values())).options
+    return Input(kind, source, frame, options | {"layouts": len(parts)})
+
+
+def _check_agreement(parts: dict[str, Input], source: str) -> None:
+    """Files may order their columns as they like. With no header, nothing says how they do."""
+
+    def described(part: Input) -> str:
+        header = "a header" if part.options["header"] else "no header"
+        return f"{header} and {', '.join(sorted(part.options['columns']))}"
+
+    kinds = {described(part): file.rpartition("/")[2] for file, part in reversed(parts.items())}
+    if len(kinds) > 1:
+        listing = "; ".join(f"{file} has {what}" for what, file in reversed(kinds.items()))
         raise InputError(
-            f"The files of {source} differ in their header, separator or number of columns. "
-            "Name a folder or glob whose files are alike."
+            f"The files of {source} differ: {listing}.\nName a folder or glob of like files."
         )
+
+
+def _read_alike(
+    spark: SparkSession,
+    kind: Kind,
+    globs: list[str],
+    dialect: Dialect,
+    settings: InputSettings,
+    group: str,
+    source: str,
+) -> Input:
     if dialect.header:
-        names, places = dialect.header, find_columns(kind, dialect.header, settings, source)
+        names = list(dialect.header)
+        places = find_columns(kind, names, lambda: dialect.sample, settings, group)
     else:
         names = [f"column_{place + 1}" for place in range(dialect.width)]
-        places = unnamed_columns(kind, dialect.width, dialect.grades, settings, source)
-
-    cells = [f"_{place}" for place in range(dialect.width)]
-    frame = _split(spark, globs, cells, dialects, settings)
-    not_data = [row for each in dialects for row in (*each.titles, each.header or [], [])]
-    texts = {"\x1f".join(cell for cell in row[: dialect.width] if cell) for row in not_data}
-    frame = frame.where(~F.concat_ws("\x1f", *cells).isin(sorted(texts)))
-    # A row that only stops early is judged by the cells that it has.
-    overlong = F.when(F.col(cells[-1]).isNotNull(), F.col(DAMAGED)).alias(DAMAGED)
-    frame = renamed(frame.select(*cells, overlong, PLACE), kind, names, places)
-    if kind.keeps_other_columns:
-        frame = _with_inferred_types(frame, kind)
-    options = {"format": "delimited", "separator": dialect.separator, "header": dialect.header}
-    return Input(
-        kind,
-        source,
-        frame,
-        options | {"multiline": dialect.multiline, "encoding": settings.encoding},
+        places = unnamed_columns(kind, dialect.width, dialect.sample, settings, group)
+    id_names = tuple(names[places[name]] if dialect.header else name for name in kind.ids)
+    reader = spark.read.option("recursiveFileLookup", True)
+    rows = _split(
+        TextFiles(kind.name, dialect, id_names, settings).read(reader, globs, source), dialect
     )
-
-
-def _split(
-    spark: SparkSession,
-    globs: list[str],
-    cells: list[str],
-    dialects: list[delimited.Dialect],
-    settings: InputSettings,
-) -> DataFrame:
-    """Every row of the files, headers too, as text cells. Empty cells are null."""
-    separator = dialects[0].separator
-    schema = ", ".join(f"{name} string" for name in [*cells, DAMAGED])
+    cells = [_cell(place) for place in range(dialect.width)]
+    ours = {column: cells[place] for column, place in places.items()}
+    for column in ours.keys() & {"rating", "weight"}:
+        if _has_decimal_commas(dialect.sample, places[column]):
+            plain = F.translate(ours[column], ",", ".")
+            ours[column] = F.when(ours[column].rlike(THOUSANDS_OR_DECIMALS), plain).otherwise(
+                ours[column]
+            )
     options = {
-        "sep": separator,
-        "escape": '"',
-        "ignoreLeadingWhiteSpace": "true",
-        "ignoreTrailingWhiteSpace": "true",
-        "columnNameOfCorruptRecord": DAMAGED,
+        "format": "delimited",
+        "separator": dialect.grammar.separator,
+        "header": dialect.header and names,
+        "encoding": settings.encoding,
+        **described(names, places),
     }
-    multiline = any(each.multiline for each in dialects)  # such files are not split between tasks
-    reader = spark.read.options(
-        encoding=settings.encoding,
-        multiLine=multiline or settings.encoding == "utf-16",
-        recursiveFileLookup=True,
-    )
-    if multiline and separator != delimited.SPACES:
-        rows = reader.options(**options, unescapedQuoteHandling="RAISE_ERROR").csv(globs, schema)
-        swallowed = reduce(or_, (_runs_to_the_end(name, separator, len(cells)) for name in cells))
-        complaint = F.concat(
-            F.lit(f"{UNCLOSED_QUOTE}, in the row of "), F.left(cells[0], F.lit(60))
-        )
-        return placed(rows).where(F.when(swallowed, F.raise_error(complaint)).otherwise(True))
-    if separator != delimited.SPACES:
-        return placed(reader.options(**options).csv(globs, schema))
-    lines = placed(reader.options(sep="\0", quote="").csv(globs, "line string"))
-    evened = F.trim(F.regexp_replace("line", r"[ \t]+", delimited.SPACES))
-    row = F.explode(F.array(F.from_csv(evened, schema, options)))  # a generator parses only once
-    return lines.select(row.alias("row"), PLACE).select("row.*", PLACE)
+    every = dict(reversed(list(zip(names, cells, strict=True))))
+    frame = renamed(rows, kind, ours, {name: every[name] for name in names})
+    return Input(kind, source, frame, options)
 
 
-def _runs_to_the_end(cell: str, separator: str, width: int) -> Column:
-    """Whether a cell is really the rest of the file: whole lines, each with a row's separators."""
-    lines, cells = (F.size(F.split(cell, re.escape(mark))) for mark in ("\n", separator))
-    return F.col(cell).endswith("\n") & (lines > 2) & (cells > (lines - 2) * (width - 1))
+def _split(records: DataFrame, dialect: Dialect) -> DataFrame:
+    """`cells`, DAMAGED and PLACE, of the records that are data."""
+    grammar, separator = dialect.grammar, dialect.grammar.separator
+    line = evened(F.col("value"), separator)
+    is_blank = F.ltrim(F.col("value"), F.lit(f' \t"{separator}')) == ""
+    data = records.where(~is_blank & ~F.col("value").isin(*dialect.preamble))
+    needs_care = line.contains('"')
+    if separator not in ("\t", SPACES):
+        needs_care |= line.contains("\t")
+    found = F.regexp_extract_all(F.concat(line, F.lit(separator)), F.lit(grammar.cell.pattern))
+    cells = F.when(needs_care, found).otherwise(F.split(line, grammar.mark))
+    split = data.select("value", PLACE, cells.alias("cells"))
+    # A row that only stops early is judged by the cells that it has, unless it is prose.
+    damaged = F.size("cells") > dialect.width
+    if dialect.width > 1:
+        damaged |= (F.size("cells") == 1) & F.trim("value").rlike(r"[\s,;|]")
+    return split.select("cells", PLACE, F.when(damaged, F.col("value")).alias(DAMAGED))
 
 
-def _with_inferred_types(frame: DataFrame, kind: Kind) -> DataFrame:
-    """So that rules can say `price < 10 AND in_stock`. A column keeps any value that it has."""
-    others = [name for name in frame.columns if name not in (*kind.columns, DAMAGED, PLACE)]
-    types = ("bigint", "double", "boolean")
-    checks = [
-        F.every(quoted(name).isNull() | _as(quoted(name), to).isNotNull())
-        for name in others
-        for to in types
-    ]
-    fits = iter(frame.agg(*checks).head(1)[0] if checks else [])
-    fitting = {name: [to for to in types if next(fits)] for name in others}
-    return frame.withColumns({name: _as(quoted(name), to[0]) for name, to in fitting.items() if to})
+def _cell(place: int) -> Column:
+    """Null if it is empty."""
+    text = F.trim(F.get("cells", place))
+    inner = F.replace(text.substr(F.lit(2), F.length(text) - 2), F.lit('""'), F.lit('"'))
+    is_quoted = text.startswith('"') & text.rlike(QUOTED)
+    return F.when(is_quoted, F.when(text != '""', inner)).when(text != "", text)
 
 
-def _as(text: Column, to: str) -> Column:
-    """Null unless `text` plainly is such a value: 007 is a code, and F need not mean false."""
-    if to == "boolean":
-        return F.when(text.rlike("(?i)^(true|false|yes|no)$"), text.try_cast(to))
-    return F.when(
-        ~text.rlike(r"^0\d|[dDfF]$|,\d{3}$"), F.replace(text, F.lit(","), F.lit(".")).try_cast(to)
-    )
+def _has_decimal_commas(sample: Rows, place: int) -> bool:
+    """Beside 3,5 and with no point in sight, 4,125 is a decimal too."""
+    cells = [row[place] for row in sample]
+    return "." not in "".join(cells) and any(re.match(ONLY_DECIMAL_COMMA, cell) for cell in cells)

@@ -1,5 +1,7 @@
 """Reads a column of times, however they are spelled. A time with no zone is in UTC."""
 
+import re
+
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -7,7 +9,14 @@ from pyspark.sql.types import DateType, StringType, TimestampNTZType, TimestampT
 
 from sparkrec.runtime.errors import InputError
 
-TIME = "_time"
+TIME, _ZONE = "_time", "_zone"
+# Those that Java lacks, or takes for a region with summer time, or for one of several places.
+_ABBREVIATIONS = {
+    **{"WEST": "+01", "CEST": "+02", "EEST": "+03", "MSK": "+03", "SGT": "+08", "HKT": "+08"},
+    **{"KST": "+09", "AEST": "+10", "AEDT": "+11", "NZST": "+12", "NZDT": "+13"},
+    **{"EDT": "-04", "CDT": "-05", "MDT": "-06", "PDT": "-07", "PST": "-08"},
+    **dict.fromkeys(("AST", "BST", "CST", "ECT", "IST", "SST"), "?"),
+}
 _CLOCK = "[ H:mm[:ss]]"
 _CLOCKS = (_CLOCK, " h:mm[:ss] a")
 _DATES = (
@@ -18,6 +27,7 @@ _DATES = (
 _NUMBER = r"^-?\d+([.,]\d*)?$"
 _ISO = r"^\d{4}-\d"
 SAMPLE_ROWS = 20_000
+_YEAR_1950, _CENTURY = -7305 * 86400, 36525 * 86400  # in seconds
 # The seconds in a unit, and the number that stands for 1970.
 NUMBERINGS = {"seconds": (1, 0), "milliseconds": (1e-3, 0), "spreadsheet": (86400, 25569)}
 SPREADSHEET_DAYS = range(36526, 54789)  # the years 2000 to 2049
@@ -51,14 +61,41 @@ def with_times(
         return numbered.withColumn(TIME, F.timestamp_millis(F.when(F.abs(millis) < 1e15, millis)))
     time = F.when(number.isNotNull(), _from_number(number))
     if isinstance(kind, StringType):
-        zoned = text.rlike(r":\d\d(\.\d+)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$")
-        iso = F.when(zoned, text.try_cast("timestamp")).otherwise(
-            _from_utc(text.try_cast("timestamp_ntz"))
+        numbered = numbered.withColumn(_ZONE, F.when(number.isNull(), _zone_in(text)))
+        zone = F.col(_ZONE)
+        clock = F.when(zone == "", text).otherwise(F.left(text, F.length(text) - F.length(zone)))
+        others = frame.where(~text.rlike(f"{_NUMBER}|{_ISO}|^$"))
+        clocks = others.select(F.replace(text, _zone_in(text)).alias("text"))
+        local = _in_local_spelling(clock, clocks, source, key)
+        iso = F.translate(clock, ",", ".").try_cast("timestamp_ntz")
+        time = time.otherwise(
+            _in_zone(F.when(text.rlike(_ISO), _from_utc(iso)).otherwise(local), zone)
         )
-        others = frame.where(~text.rlike(f"{_NUMBER}|{_ISO}|^$")).select(text.alias("text"))
-        local = _in_local_spelling(text, others, source, key)
-        time = time.when(text.rlike(_ISO), iso).otherwise(local)
-    return numbered.withColumn(TIME, time)
+    return numbered.withColumn(TIME, time).drop(_ZONE)
+
+
+def _zone_in(text: Column) -> Column:
+    """All that follows the time of day."""
+    return F.regexp_extract(text, r"\d:\d\d(?::\d\d(?:[.,]\d+)?+)?+(?i: ?[AP]M\b)?+(.*)", 1)
+
+
+def _in_zone(as_if_utc: Column, zone: Column) -> Column:
+    """Null where the zone is unknown, or could be one of several."""
+    name = F.regexp_replace(F.trim(zone), r"(?<=\d) ?[\[(A-Z].*", "")  # as in +01:00[Europe/Paris]
+    offsets = F.create_map(*(F.lit(each) for pair in _ABBREVIATIONS.items() for each in pair))
+    wall_clock = F.timestamp_add("MICROSECOND", F.unix_micros(as_if_utc), _epoch()).cast("string")
+    zoned = F.concat(wall_clock, F.lit(" "), F.coalesce(F.try_element_at(offsets, name), name))
+    is_utc = F.trim(zone).isin("", "Z", "z", "UTC", "+00:00")
+    return F.when(is_utc, as_if_utc).otherwise(zoned.try_cast("timestamp"))
+
+
+def check_not_days(first: int, last: int, source: str, key: str) -> None:
+    """Of times that were read with no pattern, in Unix seconds."""
+    if first in SPREADSHEET_DAYS and last in SPREADSHEET_DAYS:
+        raise InputError(
+            f"{source} has times such as {first}, which could be spreadsheet days or "
+            f"seconds.\nSay which with --set {key}=spreadsheet, or =seconds"
+        )
 
 
 def _check_pattern(frame: DataFrame, pattern: str, key: str) -> None:
@@ -112,12 +149,21 @@ def _with_date(text: Column, date: str) -> Column:
 
 
 def _with_pattern(text: Column, pattern: str) -> Column:
-    if any(letter in pattern for letter in "XxZzVO"):
-        return F.try_to_timestamp(text, F.lit(pattern))
-    return F.try_to_timestamp(F.concat(text, F.lit(" Z")), F.lit(f"{pattern} X"))
+    letters = re.sub("'[^']*'", "", pattern)
+    if not re.search("[XxZzVO]", letters):
+        text, pattern = F.concat(text, F.lit(" Z")), f"{pattern} X"
+    time = F.try_to_timestamp(text, F.lit(pattern))
+    if letters.count("y") != 2:
+        return time
+    # Spark takes 97 for 2097. This moves 2050 and later back by a century.
+    micros = F.pmod(F.unix_micros(time) - _YEAR_1950 * 10**6, F.lit(_CENTURY * 10**6))
+    return F.timestamp_micros(micros + _YEAR_1950 * 10**6)
 
 
 def _from_utc(wall_clock: Column) -> Column:
     """Whatever the session's time zone."""
-    epoch = F.lit("1970-01-01").cast("timestamp_ntz")
-    return F.timestamp_micros(F.timestamp_diff("MICROSECOND", epoch, wall_clock))
+    return F.timestamp_micros(F.timestamp_diff("MICROSECOND", _epoch(), wall_clock))
+
+
+def _epoch() -> Column:
+    return F.lit("1970-01-01").cast("timestamp_ntz")

@@ -21,6 +21,7 @@ from sparkrec.inputs.parsing import IdTypes, id_types
 from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.timeline import ABSURD_GAP_OF_CLICKS
 from sparkrec.inputs.window import Window
+from sparkrec.pipeline.checks import checked
 from sparkrec.pipeline.settings import NEXT_CLICK, Settings
 from sparkrec.runtime.durations import seconds
 from sparkrec.runtime.errors import InputError, did_you_mean
@@ -49,9 +50,11 @@ class History:
         earlier: "History | None" = None,
         selection: Selection | None = None,
         received: float | None = None,
+        compares: bool = True,
     ) -> "History":
         """Clean and store the inputs, by the names of their kinds, on top of an earlier history.
-        They count as having arrived after all of it, unless they were `received` before."""
+        They count as having arrived after all of it, unless they were `received` before.
+        Parts of a history that has passed the checks need none that `compares`."""
         selection = selection or Selection()
         names = [name for name, each in given.items() if each is not None]
         if earlier:
@@ -65,7 +68,9 @@ class History:
         types = earlier.id_types if earlier else id_types_of(inputs)
         if "forget" in inputs:
             ids = read_ids(inputs.pop("forget")[0], types)
-            selection = replace(selection, forgetting=Forgetting.of(Forgotten().adding(ids)))
+            selection = replace(
+                selection, forgetting=Forgetting.of(Forgotten().adding(ids), ids=ids)
+            )
         if earlier:
             arrivals = earlier.received
             received = received or max([time.time(), *(at + 1e-3 for at in arrivals.values())])
@@ -75,6 +80,9 @@ class History:
                 if kinds[name].accumulates or arrivals.get(name, 0) <= received
             }
         tables = _cleaned(kept, inputs, (), types, settings, stages, selection, received)
+        if compares and inputs:
+            with stages.progress.stage("check inputs"):
+                tables = checked(tables, kept, inputs, selection.forgetting, settings)
         history = History(tables, selection)
         if earlier and "events" in inputs:
             earlier._check_types(history, inputs["events"], settings)
@@ -285,6 +293,4 @@ def _cleaned(
 def _as_inputs(kind: Kind, given: Given, settings: Settings) -> Sequence[Input]:
     if isinstance(given, DataFrame):
         return [from_frame(kind, given, settings.of_input(kind.name))]
-    if not isinstance(given, Sequence) or not all(isinstance(each, Input) for each in given):
-        raise InputError(f"{kind.name} must be a Spark DataFrame, not a {type(given).__name__}.")
-    return given
+    return given or []

@@ -15,11 +15,12 @@ from sparkrec.blocks.layout import LazyTable
 from sparkrec.blocks.writing import as_frame
 from sparkrec.inputs.cleaning import strictly_typed
 from sparkrec.inputs.found import from_frame
+from sparkrec.inputs.frames import AnyFrame, all_in_spark, in_spark
 from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.window import Window
 from sparkrec.pipeline import outputs, saved, steps
 from sparkrec.pipeline.handover import lay_out
-from sparkrec.pipeline.history import Given, History
+from sparkrec.pipeline.history import History
 from sparkrec.pipeline.settings import Context, Settings
 from sparkrec.ranking.rules import RuleResults, apply_rules
 from sparkrec.runtime.errors import InputError
@@ -59,11 +60,11 @@ class Model:
         folder = SparkPlace(self.history.spark, fspath(path))
         saved.save(folder, self.settings, self.history, self.learned, self.stages)
 
-    def recommend(self, users: DataFrame | None = None) -> DataFrame:
+    def recommend(self, users: AnyFrame | None = None) -> DataFrame:
         """The top N items for each of `users`, or by default for everyone in the data."""
         return self.table(outputs.RECOMMENDATIONS, users).frame()
 
-    def predict(self, pairs: DataFrame) -> DataFrame:
+    def predict(self, pairs: AnyFrame) -> DataFrame:
         """A rating for each distinct (user_id, item_id), even of unknown users and items."""
         self.history.check_takes(["pairs"])
         return self.table(outputs.PREDICTIONS, pairs).frame()
@@ -102,25 +103,27 @@ class Model:
 
     def update(
         self,
-        log: DataFrame | None = None,
-        trust: DataFrame | None = None,
+        log: AnyFrame | None = None,
+        trust: AnyFrame | None = None,
         *,
         until: str | date | None = None,
         settings: Mapping[str, Any] | None = None,
-        **inputs: DataFrame | None,
+        **inputs: AnyFrame | None,
     ) -> Self:
         """A model with the same weights and newer data, other rules, or both.
 
         `events`, `ratings`, `clicks` and `trust` add to the history. `items` and `exclude` replace
         the earlier ones. The users in `forget` are dropped from all of it.
         """
-        given, changed = self.by_name(log, trust=trust, **inputs), self.settings_with(settings)
-        selection = Selection(Window.of(until=until))
+        given = all_in_spark(self.by_name(log, trust=trust, **inputs), self.history.spark)
+        changed, selection = self.settings_with(settings), Selection(Window.of(until=until))
         history = History.clean(given, changed, Stages(), self.history, selection)
         return self.on(history, changed, Stages())
 
     @classmethod
-    def by_name(cls, log: DataFrame | None, /, **others: DataFrame | None) -> dict[str, Given]:
+    def by_name(
+        cls, log: AnyFrame | None, /, **others: AnyFrame | None
+    ) -> dict[str, AnyFrame | None]:
         """As in any call, giving one input twice is a TypeError."""
         return dict(**{} if log is None else {cls.LOG: log}, **others)
 
@@ -150,7 +153,7 @@ class Model:
         rated = output is outputs.RECOMMENDATIONS and "ratings" in self.history.logs
         return self.history.with_id_types(output.schema + ", predicted_rating double" * rated)
 
-    def table(self, output: outputs.Output, asked: DataFrame | None = None) -> LazyTable:
+    def table(self, output: outputs.Output, asked: AnyFrame | None = None) -> LazyTable:
         """`asked` is the users or the pairs that it is wanted for."""
         prepared, learned, inputs = self.prepared(), replace(self.learned, state={}), {}
         rules = self._rules = self._rules or judge_items(self.history, self.settings)
@@ -165,9 +168,9 @@ class Model:
 
         return prepared.serve(rows, output.parts(learned.spec), self.schema(output), **inputs)
 
-    def _typed(self, name: str, frame: DataFrame) -> DataFrame:
+    def _typed(self, name: str, given: AnyFrame) -> DataFrame:
         """Columns that already have our names are taken as they are, whatever a file's were."""
-        kind = self.history.kinds[name]
+        kind, frame = self.history.kinds[name], in_spark(name, given, self.history.spark)
         named = set(kind.required) <= set(frame.columns)
         found = from_frame(kind, frame, (Settings() if named else self.settings).of_input(name))
         return strictly_typed(found, self.history.id_types, self.settings.of_input(name))

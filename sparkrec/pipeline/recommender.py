@@ -6,8 +6,9 @@ from datetime import date
 from os import PathLike
 from typing import Any, ClassVar
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
+from sparkrec.inputs.frames import AnyFrame, all_in_spark
 from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.window import Window
 from sparkrec.pipeline import steps
@@ -36,17 +37,17 @@ class Recommender:
 
     def fit(
         self,
-        log: DataFrame | None = None,
-        trust: DataFrame | None = None,
+        log: AnyFrame | None = None,
+        trust: AnyFrame | None = None,
         *,
         until: str | date | None = None,
-        **inputs: DataFrame | None,
+        **inputs: AnyFrame | None,
     ) -> Model:
         """`log` is the events, or a preset's ratings or clicks. The other `inputs` go by the job's
         names for them: `events`, `ratings`, `clicks`, `items` and `exclude`."""
-        given = self.MODEL.by_name(log, trust=trust, **inputs)
-        if frames := [each for each in given.values() if isinstance(each, DataFrame)]:
-            check_workers(frames[0].sparkSession, self.settings.training)
+        given = all_in_spark(self.MODEL.by_name(log, trust=trust, **inputs))
+        for frame in list(given.values())[:1]:
+            check_workers(frame.sparkSession, self.settings.training)
         return self.train(self.prepare(self.clean(given, Window.of(until=until))))
 
     def clean(self, inputs: Mapping[str, Given], window: Window | None = None) -> History:

@@ -1,17 +1,22 @@
 """Evaluates the business rules, in Spark, once for each item."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from itertools import combinations, compress
 
 import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import NumericType
 
-from sparkrec.inputs.found import quoted
+from sparkrec.inputs.found import backquoted, quoted
 from sparkrec.ranking.settings import ListSettings
-from sparkrec.runtime.errors import InputError, blame, first_line
+from sparkrec.runtime.errors import InputError, blame, first_line, plain_words
 
+MOST_FLAGS = 6
 _RUNS_CODE = re.compile(r"catalyst[\w.]+(CallMethodViaReflection|TryReflect|ScriptTransformation)")
 
 
@@ -59,7 +64,7 @@ def apply_rules(
     try:
         ids, factors, groups = (c.combine_chunks() for c in results.toArrow().columns)
     except PySparkException as error:
-        raise blame(error, "A rule in lists.* fails on the items") from None
+        raise blame(error, "A rule in lists.* fails on the items", _columns(catalogue)) from None
     if not any(factors.to_numpy()):
         if settings.where:
             raise InputError(f"lists.where allows no item at all: {settings.where}")
@@ -68,16 +73,32 @@ def apply_rules(
 
 
 def _condition(catalogue: DataFrame, key: str, sql: str) -> Column:
-    try:
-        condition = F.expr(f"({sql}\n)")  # or a stray last word would be taken for an alias
-        checked = catalogue.where(condition)  # Spark checks the columns and types here
-    except PySparkException as error:
-        problem = first_line(error).split(" SQLSTATE")[0]
-        raise InputError(f"{key} cannot be used: {sql}\n{problem}\n{_columns(catalogue)}") from None
+    problems = []
+    for reading in _readings(catalogue, sql):
+        try:
+            checked = catalogue.where(condition := F.expr(reading))  # checks columns and types
+            break
+        except PySparkException as error:
+            problems.append(plain_words(first_line(error)))
+    else:
+        raise InputError(f"{key} cannot be used: {sql}\n{problems[0]}\n{_columns(catalogue)}")
     # Rules are saved with a model, and nothing in a model may run code.
     if _RUNS_CODE.search(checked._jdf.queryExecution().analyzed().condition().toJSON()):
         raise InputError(f"{key} may not call Java methods or scripts: {sql}")
     return condition
+
+
+def _readings(catalogue: DataFrame, sql: str) -> Iterator[str]:
+    """The rule as it stands, and then with some of its columns of 0 and 1 as false and true."""
+    yield (sql := f"({sql}\n)")  # or a stray last word would be taken for an alias
+    numbers = [each.name for each in catalogue.schema if isinstance(each.dataType, NumericType)]
+    named = [name for name in numbers if name.lower() in sql.lower()]
+    tests = [F.every(quoted(name).isin(0, 1)) for name in named]
+    flags = list(compress(named, catalogue.agg(*tests).collect()[0]))[:MOST_FLAGS] if named else []
+    for count in range(len(flags), 0, -1):
+        for some in combinations(map(backquoted, flags), count):
+            # Inside, the lambda's variable hides the column of the same name.
+            yield reduce(lambda rule, n: f"exists(array({n} = 1), {n} -> {rule})", some, sql)
 
 
 def _columns(catalogue: DataFrame) -> str:

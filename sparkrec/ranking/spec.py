@@ -71,6 +71,10 @@ class ModelSpec(Section):
         return {name: code for code, name in enumerate(names[:TYPES_TOLD_APART])}
 
     @property
+    def has_dislikes(self) -> bool:
+        return self.scale is not None and self.scale.disliked is not None
+
+    @property
     def has_lead_ups(self) -> bool:
         """Whether some events, such as views, only lead up to the target."""
         others = set(self.types.names) - {RATING, *self.types.negatives}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sparkrec.report.charts import Chart, line_chart
+from sparkrec.report.findings import findings
 from sparkrec.report.pages import render
 from sparkrec.report.people import Person
 from sparkrec.report.reasons import reasons_of
@@ -23,6 +24,7 @@ def run_page(
         "run.html",
         run=run,
         failed=[check for check in run["gate"]["checks"] if not check["passed"]],
+        findings=[line for each in run["inputs"].items() for line in findings(*each)],
         by_day=line_chart(title, [day for day, _ in days], volume, from_zero=True),
         curves=_curves(run["metrics"]),
         comparisons=_comparisons(run["metrics"]),

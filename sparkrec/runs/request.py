@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -12,6 +13,7 @@ from sparkrec.inputs.reading import read_input
 from sparkrec.inputs.window import Window
 from sparkrec.pipeline.history import History
 from sparkrec.pipeline.settings import Settings
+from sparkrec.runtime.session import side_by_side
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,10 @@ def read_inputs(
     if earlier:
         earlier.check_takes(request.inputs)
     kinds = earlier.kinds if earlier else kinds_for(request.inputs)
-    return {
-        name: [
-            read_input(spark, kinds[name], path, settings.of_input(name), request.window)
-            for path in paths
-        ]
-        for name, paths in request.inputs.items()
-    }
+    asked = [(name, path) for name, paths in request.inputs.items() for path in paths]
+    readings = [
+        partial(read_input, spark, kinds[name], path, settings.of_input(name), request.window)
+        for name, path in asked
+    ]
+    found = side_by_side(spark, readings) if readings else []
+    return {name: [each for each in found if each.kind.name == name] for name in request.inputs}

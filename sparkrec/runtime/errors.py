@@ -22,11 +22,17 @@ class ClusterError(Exception):
     """The cluster, its storage or another job is in the way. A retry may work; jobs exit 1."""
 
 
-def blame(error: Exception, cause: str) -> InputError | ClusterError:
+def blame(error: Exception, cause: str, fix: str = "") -> InputError | ClusterError:
     """For an error of Spark's that is the input's fault, unless the cluster failed under it."""
     if passing := _PASSING.search(str(error)):
         return ClusterError(f"Spark failed ({passing[0]}): {first_line(error)}\nRun the job again.")
-    return InputError(f"{cause}: {first_line(error)}")
+    return InputError(f"{cause}: {plain_words(first_line(error))}\n{fix}".rstrip())
+
+
+def plain_words(message: str) -> str:
+    """Without Spark's error class, SQL state and advice on its own settings, or Java's class."""
+    noise = r"\[[A-Z][A-Z_.\d]+\] ?| ?SQLSTATE: .*|^([\w$]+\.)+[\w$]+(Exception|Error): "
+    return re.sub(noise, "", message).strip()
 
 
 def first_line(error: Exception) -> str:

@@ -1,11 +1,12 @@
 """The Spark session of a job. A session that the caller made is never changed."""
 
+import atexit
 import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,8 @@ SMALL_JOB = {
     "spark.executorEnv.MALLOC_MMAP_MAX_": "0",
     "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(1 << 29),
 }
+_UNTIL_EXIT = ExitStack()
+atexit.register(_UNTIL_EXIT.close)
 
 
 @contextmanager
@@ -75,6 +78,11 @@ def job_session(
         yield spark
     finally:
         spark.stop()
+
+
+def any_session() -> SparkSession:
+    """The caller's, or else a new one that lasts as long as the process."""
+    return SparkSession._instantiatedSession or _UNTIL_EXIT.enter_context(job_session("sparkrec"))
 
 
 def jvm(spark: SparkSession) -> Any:

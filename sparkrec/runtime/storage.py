@@ -2,7 +2,8 @@
 
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -106,12 +107,6 @@ class SparkPlace(Place):
     def read(self) -> bytes | None:
         return self._content() if self._overwrites else renames.read(*self._in_folder)
 
-    def read_start(self, size: int) -> bytes:
-        """The first `size` bytes, decompressed as Spark would."""
-        codecs = self._hadoop.io.compress.CompressionCodecFactory(self._configuration)
-        codec, stream = codecs.getCodec(self._path), self._filesystem.open(self._path)
-        return self._read(codec.createInputStream(stream) if codec else stream, size)
-
     def write_bytes(self, content: bytes) -> None:
         # Through a local file, because Py4J is slow with bytes.
         with tempfile.NamedTemporaryFile() as local:
@@ -200,6 +195,20 @@ class SparkPlace(Place):
         # The checksummed local filesystem moves a file and its .crc in two steps.
         local = filesystem.getUri().getScheme() == "file"
         return filesystem.getRawFileSystem() if local else filesystem
+
+
+def read_starts(files: Sequence[SparkPlace], size: int) -> list[bytes]:
+    """The first `size` bytes of each, decompressed as Spark would."""
+    if not files:
+        return []
+    configuration, path = files[0]._configuration, files[0]._hadoop.fs.Path
+    streams = jvm(files[0].spark).org.apache.spark.io.HadoopCodecStreams
+
+    def start(file: SparkPlace) -> bytes:
+        return file._read(streams.createInputStream(configuration, path(file.uri)), size)
+
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(start, files))
 
 
 @dataclass(frozen=True)

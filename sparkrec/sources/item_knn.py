@@ -70,6 +70,8 @@ class ItemKNN(Source):
         onwards = self.tables.get("targets", table)
         codes = self.spec.type_codes.items()
         views = {f"of_{name}": events.strengths(events.type == code) for name, code in codes}
+        if self.spec.has_dislikes:
+            views["of_dislikes"] = events.dislikes
         if self.spec.next_event:
             views |= {"lately": events.lately, "last": events.last}
         elif self.spec.timed:

@@ -86,6 +86,8 @@ class SVD(Source):
     def user_vectors(self, users: Users) -> np.ndarray:
         interest, trust = users.events.interest, self.rows_of(users, "from_trust")
         own = self._items.of_users(interest)
+        if self.spec.has_dislikes:  # for anyone with likes too, the ranker weighs them
+            own -= self._items.of_users(users.events.dislikes) * ~own.any(axis=1, keepdims=True)
         if trust is None:
             return own * _user_scale(interest, 0)[:, None]
         return (own + trust[:, :-1]) * _user_scale(interest, trust[:, -1])[:, None]

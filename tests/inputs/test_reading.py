@@ -1,36 +1,21 @@
 import gzip
+import json
+import re
 from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
+from compression import zstd
 from pyspark.sql import functions as F
 from pyspark.sql.types import LongType
 
 from sparkrec import InputError
-from sparkrec.inputs.cleaning import clean
-from sparkrec.inputs.kinds import RATINGS, kinds_for
-from sparkrec.inputs.parsing import id_types
+from sparkrec.inputs.kinds import RATINGS
 from sparkrec.inputs.reading import read_input
 from sparkrec.pipeline.settings import Settings
 
 ROWS = [("007", "a1", 4.5), ("7", "b2", 3.0), ("8", "a1", 1.0)]
 CLEAN = "user_id,item_id,rating\n007,a1,4.5\n7,b2,3\n8,a1,1\n"
-
-
-@pytest.fixture
-def load(spark, tmp_path):
-    def load(content, kind="ratings", name="my input.txt", types=None, **changes):
-        if content is not None:
-            (tmp_path / name).write_bytes(
-                content if isinstance(content, bytes) else content.encode()
-            )
-        settings = Settings().updated({kind: changes}).of_input(kind)
-        found = read_input(spark, kinds_for(["ratings"])[kind], str(tmp_path / name), settings)
-        types = types or dict.fromkeys(["user_id", "item_id"], found.frame.schema[0].dataType)
-        types = id_types(found.frame) if kind == "ratings" else types
-        return clean(found.kind, [found], types, settings, lambda frame: frame.localCheckpoint())
-
-    return load
 
 
 def rows(cleaned, width=3):
@@ -98,7 +83,15 @@ def test_settings_decide_what_a_guess_cannot(load):
             "customer,ware,stars\n1,2,3\n",
             "no column for item_id. Its columns are: customer, ware, stars",
         ),
-        ("1,2\n3,4\n", "no column for rating"),
+        ("1\n3\n", "no column for item_id"),
+        ("{'asin': 'B1', 'title': 'A toy'}\n", "not JSON"),
+        (b"PK\x03\x04....", "Excel"),
+        (gzip.compress(b"1,2,3", mtime=0), r"\.gz"),
+        (CLEAN + "item_id,user_id,rating\nc3,9,2\n", "another header at line 5"),
+        ("user,item,note,grade\n1,2,fine,4\n", r"could be grade\. .*columns\.rating=grade"),
+        ("user,item,note\n1,2,fine\n", "No other column .* --events"),
+        ("user,price,ware,rating\n1,9.99,a7,4\n", r"could be ware\. "),
+        ("user,item,rating,time\n1,2,3,2026-03-25 10:00 IST\n", "timestamp is unreadable"),
         ("1 2 7 4\n1 3 7 5\n", r"4 columns and no header"),
         ("1 2 3 4 5 6\n" * 3, r"ratings\.columns\.rating="),
         (CLEAN.replace("b2", "é2").encode("iso-8859-1"), r"ratings\.encoding"),
@@ -138,12 +131,19 @@ def test_a_gzip_file_that_is_cut_short_is_refused(load):
     [
         "1774445400", "1774445400000", "2026-03-25 13:30", "2026-03-25T14:30:00+01:00",
         "25/03/2026 13:30", "3/25/2026 1:30 PM", "25.03.2026 13:30:00", "2026/03/25 13:30",
-        "25 Mar 2026 13:30", "20260325133000",
+        "25 Mar 2026 13:30", "20260325133000", "2026-03-25 09:30:00 America/New_York",
+        "2026-03-25 14:30:00 CET", "2026-03-25 15:30 GMT+2", "2026-03-25 19:00:00 +5:30",
+        "2026-03-25T13:30Z", "2026-03-25 05:30:00.000 -0800", "3/25/2026 9:30 AM EDT",
+        "2026-03-25T14:30+01:00[Europe/Paris]", "25/3/26 13:30", "2026-03-25 13:30:00 UTC",
     ],
 )  # fmt: skip
 def test_a_time_is_the_same_however_it_is_spelled(load, spelling):
     cleaned = load(f"user;item;rating;timestamp\n1;2;3;{spelling}\n")
     assert cleaned.facts["newest"] == datetime(2026, 3, 25, 13, 30, tzinfo=UTC).timestamp()
+
+
+def test_a_year_of_two_digits_may_be_in_the_last_century(load):
+    assert load("1,2,3,25/3/97\n").facts["newest"] == datetime(1997, 3, 25, tzinfo=UTC).timestamp()
 
 
 def test_every_row_is_used_merged_or_rejected_and_the_newest_rating_wins(load):
@@ -161,7 +161,7 @@ def test_every_row_is_used_merged_or_rejected_and_the_newest_rating_wins(load):
     ]
     cleaned = load("user,item,rating,time\n" + "\n".join(lines), scale=[1, 5], max_rejected_share=1)
     assert rows(cleaned) == [("1", "a", 5), ("2", "a", 3)]
-    assert [row.rating for row in cleaned.frame.where("superseded").collect()] == [1]
+    assert {row.rating for row in cleaned.frame.where("superseded").collect()} == {1, None}
     assert [cleaned.report[key] for key in ("read", "used", "merged", "rejected")] == [10, 2, 2, 6]
     assert sorted(row.cause.split(" (")[0] for row in cleaned.rejected.collect()) == [
         "empty user_id",
@@ -208,10 +208,11 @@ def test_a_stray_quote_never_swallows_the_rows_after_it(load):
         return "item_id,title\n" + "".join(f"{n},{title}\n" for n, title in enumerate(titles))
 
     assert load(items(30, stray=19), "items").report["used"] == 30
-    with pytest.raises(InputError, match="never closed, in the row of 9000"):
-        load(items(10_000, stray=9000), "items")  # past the sample
-    with pytest.raises(InputError, match="stray quote"):
-        load(items(10_000, stray=9000) + '10000,"A, b"\n', "items")
+    late = items(10_000, stray=9000)
+    assert load(late + '10000,"A, b"\n', "items").report["used"] == 10_001
+    with pytest.raises(InputError, match=r"line 9,002 (?s:.*)items\.multiline"):
+        load(late + '10000,Single 7"\n', "items")
+    assert load(late + '10000,Single 7"\n', "items", multiline=False).report["used"] == 10_001
 
 
 def test_pandas_times_in_parquet_are_read(load):
@@ -238,3 +239,63 @@ def test_a_pattern_that_spark_does_not_take_is_explained(load, pattern):
 def test_a_position_that_contradicts_the_header_is_refused(load):
     with pytest.raises(InputError, match="that column is headed item_id"):
         load(CLEAN, columns={"user_id": 2, "item_id": 1})
+
+
+def test_each_of_many_files_is_read_by_its_own_header(load):
+    days = {f"{day:02}.csv": f"user,item,rating\nu{day},i,4\n" for day in range(70)}
+    days |= {"37.csv": "Item;User;Rating\ni;u37;4\n", "68.csv": ""}
+    expected = sorted((f"u{day}", "i", 4) for day in range(70) if day != 68)
+    assert rows(load(days, name="days")) == expected
+    for odd, message in [
+        ("i,u,4\n", "69.csv has no header"),
+        ("user,item,rating,time\nu,i,4,1774445400\n", "69.csv has a header and .*timestamp"),
+        ('{"user": "u"}', "69.csv is json"),
+        ("user,item,rating\né,i,4".encode("cp1252"), r"69.csv, in .* line 2\."),
+    ]:
+        with pytest.raises(InputError, match=message):
+            load({"69.csv": odd}, name="days")
+
+
+def test_a_value_that_is_also_a_columns_name_makes_no_header(load):
+    for desks in (["sport", "food", "news"], ["news", "food", "title"]):
+        lines = "".join(f"S{n}\t{desks[n % 3]}\tA story\thttp://x/{n}\n" for n in range(30))
+        assert load(lines, "items").report["used"] == 30
+
+
+def test_a_short_first_row_is_no_title(load):
+    assert load("1,2,3\n" + "4,5,1,1774445400\n" * 3).report["read"] == 4
+
+
+def test_zstandard_is_read(load):
+    assert rows(load(zstd.compress(CLEAN.encode()), name="r.csv.zst")) == ROWS
+
+
+@pytest.mark.parametrize("mark", ["_delta_log/0.json", ".hoodie/x", "metadata/v1.metadata.json"])
+def test_the_bare_files_of_a_table_are_refused(load, mark):
+    part = pd.DataFrame(ROWS, columns=["user_id", "item_id", "rating"]).to_parquet()
+    with pytest.raises(InputError, match="deleted rows"):
+        load({mark: "{}", "data/part.parquet": part}, name="table")
+    with pytest.raises(InputError, match="deleted rows"):
+        load(None, name="table/data/*.parquet")
+
+
+def test_a_failure_of_spark_is_a_file_a_cause_and_a_fix(load):
+    frame = pd.DataFrame(ROWS, columns=["user_id", "item_id", "rating"])
+    whole, retyped = frame.to_parquet(), frame.assign(user_id=1).to_parquet()
+    for other, message in [
+        (whole[:-20], "damaged or cut short in b.parquet"),
+        (retyped, "differ in type"),
+    ]:
+        with pytest.raises(InputError, match=message) as refusal:
+            load({"a.parquet": whole, "b.parquet": other}, name="parts")
+        assert not re.search(r"\[[A-Z_.]+\]|SQLSTATE|org\.apache", str(refusal.value))
+
+
+def test_nested_fields_go_by_dotted_names(load):
+    basket = {"user_pseudo_id": "1.5", "page": {"sku": "a"}, "items": [{"id": "a"}, {"id": "b"}]}
+    lines = f"{json.dumps(basket)}\n{json.dumps(basket | {'items': []})}\n"
+    with pytest.raises(InputError, match=r"could be items\.id or page\.sku"):
+        load(lines, "events")
+    assert rows(load(lines, "events", columns={"item_id": "page.sku"}), 2) == [("1.5", "a")] * 2
+    cleaned = load(lines, "events", columns={"item_id": "items.id"})
+    assert rows(cleaned, 2) == [("1.5", "a"), ("1.5", "b")]

@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
 
@@ -208,6 +210,17 @@ def test_a_failed_write_and_a_truncated_gzip_file_publish_nothing(news, output, 
     assert "cut short" in capsys.readouterr().err
     assert local_run(output).name == "14th"
     assert not list(output.glob("runs/1[56]th/manifest.json"))
+
+
+def test_the_documented_pandas_reader_keeps_long_ids_exact(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (folder := tmp_path / "out/runs/a/recommendations").mkdir(parents=True)
+    (tmp_path / "out/LATEST").write_text("a")
+    pq.write_table(pa.table({"because_of": [2**62 + 1, None]}), folder / "part.parquet")
+    scope, page = {}, (ROOT / "docs/outputs.md").read_text()
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL)[:2]:
+        exec(code, scope)
+        assert int(scope["lists"].because_of[0]) == 2**62 + 1
 
 
 def test_the_documented_readers_agree(spark, output, monkeypatch):

@@ -1,0 +1,62 @@
+"""Takes the Python API's DataFrames, of Spark or of pandas."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+
+from sparkrec.runtime.errors import InputError
+from sparkrec.runtime.session import any_session
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+type AnyFrame = DataFrame | pd.DataFrame
+
+
+def all_in_spark(
+    given: Mapping[str, AnyFrame | None], spark: SparkSession | None = None
+) -> dict[str, DataFrame]:
+    """By default in the session of those that have one."""
+    sessions = [each.sparkSession for each in given.values() if isinstance(each, DataFrame)]
+    spark = spark or next(iter(sessions), None)
+    return {name: in_spark(name, each, spark) for name, each in given.items() if each is not None}
+
+
+def in_spark(name: str, given: object, spark: SparkSession | None) -> DataFrame:
+    """Through Arrow, which keeps long ids and nulls. A named index is a column."""
+    if isinstance(given, DataFrame):
+        return given
+    import pandas as pd
+
+    if not isinstance(given, pd.DataFrame):
+        raise InputError(
+            f"{name} must be a Spark or pandas DataFrame, not a {type(given).__name__}."
+        )
+    try:
+        indexed = any(given.index.names) and not set(given.index.names) & set(given.columns)
+        table = pa.Table.from_pandas(given, preserve_index=indexed)
+        fields = [pa.field(each.name, _known_to_spark(each.type)) for each in table.schema]
+        columns = [
+            column.cast(each.type, safe=not pa.types.is_timestamp(each.type))
+            for column, each in zip(table.columns, fields, strict=True)
+        ]
+    except (pa.ArrowException, ValueError, OverflowError) as error:
+        raise InputError(
+            f"The {name} DataFrame cannot be read: {'; '.join(map(str, error.args))}\n"
+            "Give each column one name and one type, as with .astype('string')"
+        ) from None
+    return (spark or any_session()).createDataFrame(pa.table(columns, schema=pa.schema(fields)))
+
+
+def _known_to_spark(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(kind):
+        return _known_to_spark(kind.value_type)
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us", "UTC")  # as for a file, a time with no zone is in UTC
+    if pa.types.is_unsigned_integer(kind):
+        return pa.int64()
+    if pa.types.is_float16(kind):
+        return pa.float32()
+    return pa.string() if pa.types.is_null(kind) or pa.types.is_large_string(kind) else kind

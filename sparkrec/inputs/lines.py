@@ -1,0 +1,158 @@
+"""Reads text files as records, and checks all through them what their first lines showed."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import batched, groupby
+from operator import itemgetter
+from urllib.parse import unquote
+
+import pyarrow as pa
+from pyspark import StorageLevel
+from pyspark.sql import Column, DataFrame, DataFrameReader
+from pyspark.sql import functions as F
+
+from sparkrec.inputs.columns import plain_name
+from sparkrec.inputs.delimited import Dialect
+from sparkrec.inputs.found import FILE, PLACE, SPLIT, place, placed
+from sparkrec.inputs.records import SPACES
+from sparkrec.inputs.settings import InputSettings
+from sparkrec.runtime.errors import InputError
+
+BOM = "\ufeff"
+_RECORDS = pa.schema({"file": pa.string(), "value": pa.string(), "fault": pa.string()})
+
+
+class LineError(Exception):
+    """Its text follows the name of the file."""
+
+
+def decoded_lines(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[str]:
+    """`name` is the input's. A character that the last chunk leaves unfinished is left out."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    rest, count = "", 0
+    for chunk in chunks:
+        try:
+            text = rest + decoder.decode(chunk)
+        except UnicodeDecodeError as error:
+            text = rest + error.object[: error.start].decode(encoding, "replace") + "\0"
+        if "\0" in text:
+            line = count + len(re.split("\r\n?|\n", text[: text.index("\0")]))
+            raise LineError(
+                f"is not {encoding} text, at line {line:,}.\nSave it as UTF-8, or name its "
+                f"encoding: --set {name}.encoding=windows-1252, or utf-16, or another"
+            )
+        *lines, rest = text.split("\n")
+        count += len(lines)
+        yield from (line.removeprefix(BOM) for line in lines)
+    yield rest.removeprefix(BOM)
+
+
+@dataclass(frozen=True)
+class TextFiles:
+    """Files of one dialect."""
+
+    name: str  # of the input
+    dialect: Dialect
+    id_names: tuple[str, ...]  # a row that has all of these is a header
+    settings: InputSettings
+
+    def read(self, reader: DataFrameReader, globs: list[str], source: str) -> DataFrame:
+        """`value` and PLACE. Spark's own lines will do, unless a scan finds cause for doubt."""
+        lines = reader.text(globs)
+        if codecs.lookup(self.settings.encoding).name == "utf-8" and not self._doubts(lines):
+            return placed(lines)
+        pieces = reader.text(globs, lineSep="\n").select(
+            F.col(FILE).alias("file"),
+            F.col("value").cast("binary"),
+            place(start=F.col(SPLIT)).alias(PLACE),
+        )
+        by_file = pieces.repartition("file").sortWithinPartitions("file", PLACE).drop(PLACE)
+        records = by_file.mapInArrow(self._batches, "file string, value string, fault string")
+        records.unpersist().persist(StorageLevel.DISK_ONLY)  # anew, as the files may have changed
+        if faults := records.where(F.isnotnull("fault")).collect():
+            file, _, fault = min(faults)
+            raise InputError(f"{in_source(source, unquote(file))} {fault}")
+        return records.select("value", place(F.col("file")).alias(PLACE))
+
+    def _doubts(self, lines: DataFrame) -> int:
+        line, grammar = F.col("value"), self.dialect.grammar
+        ended = F.concat(evened(line, grammar.separator), F.lit(grammar.separator))
+        odd_quotes = line.contains('"') & (
+            line.contains('\\"') | ~ended.rlike(grammar.whole.pattern)
+        )
+        header = ~line.isin(*self.dialect.preamble)
+        for name in self.id_names:  # the cheap test first
+            header &= F.lower(line).contains(max(re.split(r"[\W_]", name.lower()), key=len))
+        for name in self.id_names:
+            letters = r"[ _]?".join(plain_name(name))
+            header &= line.rlike(rf"(?iu)(?<![\w-]){letters}(?![\w-])")
+        garbled = ~F.is_valid_utf8(line) | line.contains("\0") | line.startswith(BOM)
+        return lines.where(garbled | odd_quotes | header).count()
+
+    def _batches(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for file, chunks in groupby(_chunks(batches), itemgetter(0)):
+            lines = decoded_lines(map(itemgetter(1), chunks), self.name, self.settings.encoding)
+            try:
+                for texts in batched(self._checked(lines), 4096):
+                    columns = pa.repeat(file, len(texts)), texts, pa.nulls(len(texts), pa.string())
+                    yield pa.record_batch(list(columns), schema=_RECORDS)
+            except LineError as error:
+                yield pa.record_batch([[file], [""], [str(error)]], schema=_RECORDS)
+
+    def _checked(self, lines: Iterable[str]) -> Iterator[str]:
+        """A file's records. One that is its header again, as after `cat`, is left out."""
+        grammar, width, multiline = (
+            self.dialect.grammar,
+            self.dialect.width,
+            self.settings.multiline,
+        )
+        header = [plain_name(name) for name in self.dialect.header or ()]
+        ids = set(map(plain_name, self.id_names))
+        names_an_id = re.compile("(?i)" + "[ _]?".join(min(ids)) + r"(?![\w-])").search
+        joined, doubtful, has_strays = 0, list[int](), False
+        for record in grammar.records(lines, width, multiline is not False):
+            if names_an_id(record.text):
+                cells = list(map(plain_name, grammar.cells(record.text)))
+                if cells == header and (width > 1 or record.text in self.dialect.preamble):
+                    continue
+                if (
+                    ids <= set(cells)
+                    and len(cells) > 1
+                    and record.text not in self.dialect.preamble
+                ):
+                    raise LineError(
+                        f"has another header at line {record.line:,}: {record.text[:200]}\n"
+                        "Save each table as a file of its own, and name their folder."
+                    )
+            has_strays |= record.has_stray_quote
+            if multiline is None and "\n" in record.text:
+                joined += 1
+                doubtful += [record.line] * grammar.could_be_rows(record.text, width)
+            yield record.text
+        if doubtful and (has_strays or 2 * len(doubtful) > joined):
+            raise LineError(
+                f"has a quote at line {doubtful[0]:,} that is closed only on a later line, and "
+                "what lies between looks like rows.\nIf it is a stray quote, "
+                f"--set {self.name}.multiline=false. If a cell holds those lines, =true"
+            )
+
+
+def evened(line: Column, separator: str) -> Column:
+    return F.btrim(line, F.lit(" \t")) if separator == SPACES else line
+
+
+def in_source(source: str, file: str) -> str:
+    """How a message names one of an input's files."""
+    name = file.rpartition("/")[2]
+    return source if source.endswith(name) else f"{name}, in {source},"
+
+
+def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, bytes]]:
+    """Each file's own bytes again, from the pieces that Spark cut at every byte 10."""
+    for batch in batches:
+        rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        for file, pieces in groupby(rows, itemgetter(0)):
+            yield file, b"".join(piece + b"\n" for _, piece in pieces)

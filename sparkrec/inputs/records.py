@@ -1,0 +1,112 @@
+"""The grammar of delimited text: where a record ends, and where its cells do.
+
+The patterns mean the same to Python and to Java, so that Spark splits as the driver has seen it.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, tee
+
+SPACES = " "  # as a separator: any run of spaces and tabs
+MOST_LINES = 10_000  # in one record
+_OPEN_QUOTE = r'"[^"]*+(?:""[^"]*+)*+'
+QUOTED = rf'\A{_OPEN_QUOTE}"\Z'
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    line: int  # where it starts, from 1
+    text: str  # with the quotes inside its quoted cells doubled
+    has_stray_quote: bool = False
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """Its patterns take a record with one more separator at the end."""
+
+    separator: str
+
+    @cached_property
+    def mark(self) -> str:
+        return r"[ \t]++" if self.separator == SPACES else re.escape(self.separator)
+
+    @cached_property
+    def padding(self) -> str:
+        return {SPACES: "", "\t": " *+"}.get(self.separator, r"[ \t]*+")
+
+    @cached_property
+    def cell(self) -> re.Pattern[str]:
+        """A quote that does not enclose a cell is a letter like any other."""
+        pad = self.padding
+        return re.compile(rf'(?s){pad}({_OPEN_QUOTE}"|.*?){pad}{self.mark}')
+
+    @cached_property
+    def whole(self) -> re.Pattern[str]:
+        """A record in which every quote that opens a cell also closes it."""
+        return re.compile(rf"(?s)\A{self._sound_cells}\Z")
+
+    @cached_property
+    def _unfinished(self) -> re.Pattern[str]:
+        return re.compile(rf"(?s)\A{self._sound_cells}{self.padding}{_OPEN_QUOTE}\Z")
+
+    @cached_property
+    def _sound_cells(self) -> str:
+        pad = self.padding
+        return rf'(?:{pad}(?:{_OPEN_QUOTE}"|(?!").*?){pad}{self.mark})*+'
+
+    def cells(self, record: str) -> list[str]:
+        found = self.cell.findall(self._ended(record))
+        return [c[1:-1].replace('""', '"') if re.fullmatch(QUOTED, c) else c for c in found]
+
+    def records(
+        self, lines: Iterable[str], width: int = 0, multiline: bool = True
+    ) -> Iterator[Record]:
+        """Of the ways to read a line's quotes, the first that gives `width` cells is taken."""
+        (rest,) = tee(enumerate(lines, 1), 1)
+        for number, line in rest:
+            if '"' not in line or ('\\"' not in line and self.whole.match(self._ended(line))):
+                yield Record(number, line)
+                continue
+            readings = []
+            for respell in (str, _without_backslashes):
+                ahead = islice(tee(rest, 1)[0], MOST_LINES * multiline)
+                readings.append(self._closed(line, (text for _, text in ahead), respell))
+            best = min(
+                filter(None, readings),
+                key=lambda text: (len(self.cells(text)) != width, text.count("\n")),
+                default=None,
+            )
+            yield Record(number, best or line, has_stray_quote=best is None)
+            for _ in range(best.count("\n") if best else 0):
+                next(rest)
+
+    def could_be_rows(self, record: str, width: int) -> bool:
+        """Whether the lines of a record look like rows that two stray quotes have run together."""
+        first, *others = (self.cells(line) for line in record.split("\n") if line)
+        alike = [len(row) == width and outline(row[0]) == outline(first[0]) for row in others]
+        return len(first) == width and 2 * sum(alike) > len(alike)
+
+    def _closed(self, line: str, ahead: Iterator[str], respell: Callable[[str], str]) -> str | None:
+        """The record that `line` starts, if its quotes are in order."""
+        taken = [last := respell(line)]
+        while not self.whole.match(self._ended(last)):
+            if not self._unfinished.match(self._ended(last)) or (line := next(ahead, "\0")) == "\0":
+                return None
+            taken.append(respell(line))
+            last = f'"{taken[-1]}'
+        return "\n".join(taken)
+
+    def _ended(self, record: str) -> str:
+        return (record.strip(" \t") if self.separator == SPACES else record) + self.separator
+
+
+def outline(cell: str) -> tuple[bool, bool]:
+    """Enough to tell an id from a title, or from a line of prose."""
+    return any(map(str.isdigit, cell)), " " in cell
+
+
+def _without_backslashes(line: str) -> str:
+    """MySQL and Spark write a quote as \\", where others double it."""
+    return re.sub(r'\\(["\\])', lambda found: '""' if found[1] == '"' else "\\", line)

@@ -1,0 +1,111 @@
+"""Judges freshly cleaned inputs against each other and the saved history, before any training."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import functions as F
+
+from sparkrec.inputs.cleaning import Clean
+from sparkrec.inputs.forgetting import Forgetting
+from sparkrec.inputs.found import Input
+from sparkrec.inputs.kinds import ID_COLUMNS, LOGS, kinds_for
+from sparkrec.inputs.overlap import Comparison, Side, check_one_spelling, compare
+from sparkrec.inputs.rating_values import STARS, count_strays
+from sparkrec.pipeline.settings import Settings
+from sparkrec.runtime.errors import InputError
+
+
+def checked(
+    tables: Mapping[str, Clean],
+    earlier: Mapping[str, Clean],
+    inputs: Mapping[str, Sequence[Input]],
+    forgetting: Forgetting,
+    settings: Settings,
+) -> dict[str, Clean]:
+    """The tables, with what was found added to the reports of those that have `inputs`."""
+    reports = {name: dict(tables[name].report or {}) for name in inputs}
+    if "ratings" in inputs and "ratings" in earlier:
+        _check_rated(inputs["ratings"], earlier["ratings"])
+    elif "ratings" in inputs and not settings.ratings.scale:
+        reports["ratings"]["strays"] = _count_strays(
+            tables["ratings"], reports["ratings"]["source"]
+        )
+    logs = {
+        name: Side(name, reports[name]["source"] if name in inputs else _saved(name), table.frame)
+        for name in LOGS
+        if (table := tables.get(name))
+    }
+    asked = [*_comparisons(tables, earlier, reports, logs), *_unfound(tables, forgetting, logs)]
+    for overlap in compare(asked) if asked else ():
+        name, role = overlap.asked.own.name, overlap.asked.role
+        if settings.of_input(name).check_ids:
+            overlap.check()
+        if name in reports:
+            reports[name].setdefault("overlap", {})[role] = overlap.figures
+    for name in logs.keys() & inputs.keys():
+        facts = tables[name].facts
+        for role in ("user_id", "item_id") if settings.of_input(name).check_ids else ():
+            if 0 < facts[f"{role}s_as_floats"] < facts["rows"]:
+                check_one_spelling(logs[name], role)
+    return {**tables, **{name: replace(tables[name], report=reports[name]) for name in reports}}
+
+
+def _comparisons(
+    tables: Mapping[str, Clean],
+    earlier: Mapping[str, Clean],
+    reports: Mapping[str, dict],
+    logs: Mapping[str, Side],
+) -> Iterator[Comparison]:
+    saved = tuple(Side(n, _saved(n), earlier[n].frame) for n in LOGS if n in earlier)
+    for name, report in reports.items():
+        table, others = tables[name], tuple(logs.values())
+        own = Side(name, report["source"], table.delivered or table.frame)
+        if name in logs:  # against the saved history, or else the logs whose id types it takes
+            others = saved or others[: list(logs).index(name)]
+        roles = dict.fromkeys(ID_COLUMNS[column] for column in kinds_for(tables)[name].ids)
+        for role in roles if others else ():
+            yield Comparison(
+                role,
+                own,
+                others,
+                may_be_new=name in ("items", "users") or table.delivered is not None,
+                # Visitors who click need not be known as the customers who buy.
+                may_differ=name in logs and role == "user_id" and not saved,
+                exact=name == "exclude",
+            )
+
+
+def _unfound(
+    tables: Mapping[str, Clean], forgetting: Forgetting, logs: Mapping[str, Side]
+) -> Iterator[Comparison]:
+    """Users to forget may be gone already, but must not live on under another spelling."""
+    if ids := forgetting.not_among(frozenset().union(*(each.found for each in tables.values()))):
+        others = tuple(logs.values())
+        rows = others[0].rows.sparkSession.createDataFrame(pa.table({"user_id": ids}))
+        yield Comparison("user_id", Side("forget", "--forget", rows), others, True, True, True)
+
+
+def _saved(name: str) -> str:
+    return f"the saved history of {name}"
+
+
+def _check_rated(given: Sequence[Input], saved: Clean) -> None:
+    all_likes = saved.facts.get("lowest") == saved.facts.get("highest") == 1
+    for found in given:
+        if "rating" not in found.frame.columns and not all_likes:
+            raise InputError(
+                f"{found.source} has no column for rating, though the saved ratings have one."
+            )
+
+
+def _count_strays(ratings: Clean, source: str) -> int:
+    if ratings.facts["lowest"] >= 0 and ratings.facts["highest"] <= STARS:
+        return 0
+    rating = F.col("rating")
+    band = F.when(F.abs(rating) <= 100, F.rint(rating * 10)).otherwise(
+        F.signum(rating) * (1000 + F.ceil(10 * F.log(F.abs(rating))))
+    )
+    found = ratings.frame.groupBy(band).agg(F.max(rating), F.count("*")).toArrow()
+    return count_strays(np.asarray(found[1]), np.asarray(found[2]), source)

@@ -1,0 +1,35 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sparkrec import InputError
+from sparkrec.inputs.records import Grammar
+from tests.inputs.dialects import ODDITIES, REFUSALS, save
+
+
+@pytest.mark.parametrize("seed", range(3 * len(ODDITIES)))
+def test_a_table_in_any_dialect_is_read_back_equal_or_refused_with_the_cause(load, seed):
+    saved = save(seed)
+    if saved.oddity in REFUSALS:
+        with pytest.raises(InputError, match=REFUSALS[saved.oddity]) as refusal:
+            load(saved.content, "items", encoding=saved.encoding)
+        assert f"line {saved.line:,}" in str(refusal.value)
+        return
+    cleaned = load(saved.content, "items", encoding=saved.encoding)
+    assert sorted((row[0], *row[-2:]) for row in cleaned.frame.collect()) == sorted(saved.rows)
+    assert cleaned.report["read"] == len(saved.rows)
+
+
+@given(
+    st.lists(st.tuples(*[st.text('a,;"\n é').map(str.strip)] * 3), min_size=1),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_the_csv_module_writes_is_split_into_the_same_cells(rows, separator, quoting):
+    text, grammar = io.StringIO(), Grammar(separator)
+    csv.writer(text, delimiter=separator, quoting=quoting, lineterminator="\n").writerows(rows)
+    records = grammar.records(text.getvalue().split("\n")[:-1], width=3)
+    assert [tuple(grammar.cells(record.text)) for record in records] == rows
