@@ -59,7 +59,8 @@ def _contents(name: str, history: History) -> Iterator[Grid]:
     table = history.tables[name]
     report, facts = table.report or {}, table.facts
     fates = ", ".join(f"{report[fate]:,} {fate}" for fate in ("read", "used", "merged", "rejected"))
-    yield _first_rows(f"{name}: {fates}", table.delivered or table.frame)
+    own = F.unix_micros(RECEIVED) == table.delivered if table.delivered else F.lit(True)
+    yield _first_rows(f"{name}: {fates}", table.frame.where(own))
     notes = list(findings(name, report))
     if facts.get("newest") is not None:
         ends = (datetime.fromtimestamp(facts[end], UTC) for end in ("oldest", "newest"))
@@ -82,7 +83,7 @@ def _contents(name: str, history: History) -> Iterator[Grid]:
 
 def _first_rows(heading: str, rows: DataFrame) -> Grid:
     ours = (COPY, RECEIVED, SUPERSEDED)
-    shown = [each for each in rows.dtypes if each[0] not in ours and each[0][0] != "_"]
+    shown = [each for each in rows.dtypes if each[0] not in ours]
     shown = shown[:COLUMNS_SHOWN]
     cells = (F.left(quoted(name).cast("string"), F.lit(LONGEST_CELL)) for name, _ in shown)
     found = [[cell or "" for cell in row] for row in rows.select(*cells).head(ROWS_SHOWN)]

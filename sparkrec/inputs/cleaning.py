@@ -41,7 +41,7 @@ class Clean:
     report: dict[str, Any] | None = None  # what was read; None for a table that came with a model
     rejected: DataFrame | None = None
     found: frozenset[str] = frozenset()  # the hashes of the users to forget who had rows
-    delivered: DataFrame | None = None  # the inputs' own sound rows, where it has saved ones too
+    delivered: int | None = None  # the RECEIVED of the inputs' own rows, in microseconds
     path: str | None = None  # where this run has stored it
 
     @property
@@ -66,8 +66,8 @@ def clean(
     with explained(source):
         parsed = [selection.apply(parse(found, types, settings), kind) for found in inputs]
         parts = [each.drop(AS_FOUND).withColumn(SAVED, F.lit(False)) for each in parsed]
-        if received and kind.accumulates:
-            stamp = F.timestamp_micros(F.lit(round(received * 1e6)))
+        if delivered := round(received * 1e6) if received and kind.accumulates else None:
+            stamp = F.timestamp_micros(F.lit(delivered))
             parts = [each.withColumn(RECEIVED, stamp) for each in parts]
         if saved:
             left = selection.for_saved(kind, saved.facts).apply(saved.frame, kind)
@@ -82,7 +82,7 @@ def clean(
             unrated = F.col(CAUSE).isin(NOT_RATED, OFF_THE_SCALE) & ~F.col(FORGOTTEN)
             stored = usable | (F.coalesce(sound | unrated, F.lit(False)) & F.col(SUPERSEDED))
             usable &= ~F.col(SUPERSEDED)
-        observed = marked.observe(seen, *_measures(kind, usable, stored, kept, selection))
+        observed = marked.observe(seen, *_measures(kind, usable, stored, kept, selection, types))
         frame = keep(observed.where(stored).select(*map(quoted, kept)))
     facts = dict(seen.get)
     counts = {name: facts.pop(name) for name in ("read", "used", "rejected", "faulty")}
@@ -117,7 +117,6 @@ def clean(
         "rejected": counts["rejected"],
     }
     report |= {"guests": facts.pop("guests")} if "guests" in facts else {}
-    delivered = rows.where(sound & ~F.col(SAVED)) if saved and inputs else None
     return Clean(frame, facts, report, rejected, forgotten_users, delivered)
 
 
@@ -164,8 +163,14 @@ def _count_types(events: DataFrame, source: str) -> dict[str, dict[str, float]]:
 
 
 def _measures(
-    kind: Kind, usable: Column, stored: Column, names: list[str], selection: Selection
+    kind: Kind,
+    usable: Column,
+    stored: Column,
+    names: list[str],
+    selection: Selection,
+    types: IdTypes,
 ) -> list[Column]:
+    text_ids = [name for name, each in types.items() if each.typeName() == "string"]
     present = ~F.col(FORGOTTEN)
     new, cause = ~F.col(SAVED) & present, F.when(present, F.col(CAUSE))
 
@@ -197,10 +202,8 @@ def _measures(
         measures |= {"newest": F.max(F.when(present, time)), "newest_read": F.max(time)}
         measures["dated"] = F.count_if(usable & F.isnotnull("timestamp"))
         measures["oldest_new"] = F.min(F.when(new, time))
-    for name in kind.ids if kind.is_log else ():
-        measures[f"{name}s_as_floats"] = F.count_if(
-            usable & F.col(name).cast("string").endswith(".0")
-        )
+    for name in text_ids if kind.is_log else ():
+        measures[f"{name}s_as_floats"] = F.count_if(usable & F.col(name).endswith(".0"))
     if kind.is_log and "session_id" in names:
         measures["guests"] = F.count_if(new & usable & F.isnull("user_id"))
     if kind == RATINGS:

@@ -92,7 +92,13 @@ def renamed(
 
 def unless_marker(text: Column, markers: Collection[str]) -> Column:
     """Null for the likes of NULL and \\N."""
-    return F.when(~F.trim(text).isin(sorted(markers)), text) if markers else text
+    return F.when(~is_among(F.trim(text), markers), text)
+
+
+def is_among(text: Column, values: Collection[str]) -> Column:
+    """As one literal, since `isin` makes several calls to the JVM for each value."""
+    listed = F.split(F.lit("\0".join(sorted(values))), "\0")
+    return F.array_contains(listed, text) if values else F.lit(False)
 
 
 def quoted(name: str) -> Column:

@@ -5,24 +5,33 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import batched, groupby
 from operator import itemgetter
 from urllib.parse import unquote
 
 import pyarrow as pa
 from pyspark import StorageLevel
-from pyspark.sql import Column, DataFrame, DataFrameReader
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sparkrec.inputs.columns import plain_name
 from sparkrec.inputs.delimited import Dialect
-from sparkrec.inputs.found import FILE, PLACE, SPLIT, place, placed
+from sparkrec.inputs.found import FILE, PLACE, SPLIT, is_among, place, placed
 from sparkrec.inputs.records import SPACES
 from sparkrec.inputs.settings import InputSettings
 from sparkrec.runtime.errors import InputError
+from sparkrec.runtime.storage import SparkPlace
 
 BOM = "\ufeff"
+MOST_FILES_HERE, MOST_BYTES_HERE, MOST_LINES_HERE = 100, 1 << 29, 300_000
 _RECORDS = pa.schema({"file": pa.string(), "value": pa.string(), "fault": pa.string()})
+
+
+@dataclass(frozen=True)
+class Records:
+    frame: DataFrame  # `value` and PLACE
+    needs_care: bool  # whether any may have quotes, or tabs around its cells
 
 
 class LineError(Exception):
@@ -59,11 +68,17 @@ class TextFiles:
     id_names: tuple[str, ...]  # a row that has all of these is a header
     settings: InputSettings
 
-    def read(self, reader: DataFrameReader, globs: list[str], source: str) -> DataFrame:
-        """`value` and PLACE. Spark's own lines will do, unless a scan finds cause for doubt."""
-        lines = reader.text(globs)
-        if codecs.lookup(self.settings.encoding).name == "utf-8" and not self._doubts(lines):
-            return placed(lines)
+    def read(
+        self, spark: SparkSession, globs: list[str], files: list[SparkPlace], source: str
+    ) -> Records:
+        """Spark's own lines will do, unless a scan finds cause for doubt."""
+        reader = spark.read.option("recursiveFileLookup", True)
+        if codecs.lookup(self.settings.encoding).name == "utf-8":
+            lines = reader.text(globs)
+            if (needs_care := self._scan_here(files)) is not None:
+                return Records(placed(lines), needs_care)
+            if not self._count_doubts(lines):
+                return Records(placed(lines), True)
         pieces = reader.text(globs, lineSep="\n").select(
             F.col(FILE).alias("file"),
             F.col("value").cast("binary"),
@@ -75,22 +90,52 @@ class TextFiles:
         if faults := records.where(F.isnotnull("fault")).collect():
             file, _, fault = min(faults)
             raise InputError(f"{in_source(source, unquote(file))} {fault}")
-        return records.select("value", place(F.col("file")).alias(PLACE))
+        return Records(records.select("value", place(F.col("file")).alias(PLACE)), True)
 
-    def _doubts(self, lines: DataFrame) -> int:
+    def _scan_here(self, files: list[SparkPlace]) -> bool | None:
+        """Whether they need care. It spares a Spark job, but only for sound local files."""
+        paths = [file.local_path for file in files[: MOST_FILES_HERE + 1]]
+        sizes = [path.stat().st_size for path in paths if path]
+        if len(sizes) != len(files) or sum(sizes) > MOST_BYTES_HERE:
+            return None
+        grammar, has_quotes, budget = self.dialect.grammar, False, MOST_LINES_HERE
+        for path in filter(None, paths):
+            with path.open(encoding="utf-8-sig", errors="replace") as text:
+                while chunk := text.read(1 << 18) + text.readline():
+                    if any(sign in chunk for sign in ("\0", BOM, "\ufffd")) or budget < 0:
+                        return None
+                    has_quotes |= '"' in chunk or ("\t" in chunk and "\t" in grammar.padding)
+                    if '"' in chunk or self._names_an_id(chunk):
+                        lines = set(chunk.split("\n")) - set(
+                            filter(grammar.is_plain, self.dialect.preamble)
+                        )
+                        if not all(map(grammar.is_plain, lines)) or self._names_an_id(
+                            "\n".join(lines)
+                        ):
+                            return None
+                        budget -= len(lines)
+        return has_quotes
+
+    def _count_doubts(self, lines: DataFrame) -> int:
         line, grammar = F.col("value"), self.dialect.grammar
         ended = F.concat(evened(line, grammar.separator), F.lit(grammar.separator))
         odd_quotes = line.contains('"') & (
             line.contains('\\"') | ~ended.rlike(grammar.whole.pattern)
         )
-        header = ~line.isin(*self.dialect.preamble)
+        header = ~is_among(line, self.dialect.preamble)
         for name in self.id_names:  # the cheap test first
             header &= F.lower(line).contains(max(re.split(r"[\W_]", name.lower()), key=len))
         for name in self.id_names:
-            letters = r"[ _]?".join(plain_name(name))
-            header &= line.rlike(rf"(?iu)(?<![\w-]){letters}(?![\w-])")
+            header &= line.rlike(f"(?iu){_spelled_freely(name)}")
         garbled = ~F.is_valid_utf8(line) | line.contains("\0") | line.startswith(BOM)
         return lines.where(garbled | odd_quotes | header).count()
+
+    def _names_an_id(self, text: str) -> bool:
+        return bool(self._id_name.search(text.lower()))
+
+    @cached_property
+    def _id_name(self) -> re.Pattern[str]:
+        return re.compile(_spelled_freely(self.id_names[0]))
 
     def _batches(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for file, chunks in groupby(_chunks(batches), itemgetter(0)):
@@ -111,10 +156,9 @@ class TextFiles:
         )
         header = [plain_name(name) for name in self.dialect.header or ()]
         ids = set(map(plain_name, self.id_names))
-        names_an_id = re.compile("(?i)" + "[ _]?".join(min(ids)) + r"(?![\w-])").search
         joined, doubtful, has_strays = 0, list[int](), False
         for record in grammar.records(lines, width, multiline is not False):
-            if names_an_id(record.text):
+            if self._names_an_id(record.text):
                 cells = list(map(plain_name, grammar.cells(record.text)))
                 if cells == header and (width > 1 or record.text in self.dialect.preamble):
                     continue
@@ -148,6 +192,11 @@ def in_source(source: str, file: str) -> str:
     """How a message names one of an input's files."""
     name = file.rpartition("/")[2]
     return source if source.endswith(name) else f"{name}, in {source},"
+
+
+def _spelled_freely(name: str) -> str:
+    """A pattern for a header's name. It leaves out ids such as user-1 and user_1."""
+    return r"[ _.-]?".join(plain_name(name)) + r"(?![\w-])"
 
 
 def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, bytes]]:

@@ -1,25 +1,68 @@
 """Compares the ids of the inputs with each other, so that none is silently of no effect."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
+from urllib.parse import unquote
 
-from pyspark.sql import Column, DataFrame, Row, Window
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from sparkrec.inputs.kinds import ID_COLUMNS
+from sparkrec.inputs.kinds import ID_COLUMNS, RECEIVED
 from sparkrec.runtime.errors import InputError
 
 NEXT_TO_NONE = 0.01
 ENOUGH_IDS, LARGE_DELIVERY = 20, 1000
+ROWS_ON_THE_DRIVER = 30_000_000
+_SPELLING = "^[\\s\u00a0'\"0]+|(\\.0+)?[\\s\u00a0'\"]*$"  # padding, quotes and pandas' .0
+_COUNTS, _EXAMPLES = ("ids", "known", "theirs", "near", "twins"), ("own", "other")
+_FOUND = pa.schema(
+    dict.fromkeys(("number", *_COUNTS), pa.int64()) | dict.fromkeys(_EXAMPLES, pa.string())
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
     name: str  # of the input
     source: str
-    rows: DataFrame  # with any of the ID_COLUMNS
+    rows: DataFrame  # as stored, with any of the ID_COLUMNS
+    size: int
+    received: int | None = None  # if only the rows of one delivery count; in microseconds
+
+    def columns(self, role: str) -> list[str]:
+        return [name for name in self.rows.columns if ID_COLUMNS.get(name) == role]
+
+    def ids(self, role: str) -> DataFrame:
+        own = (
+            self.rows.where(F.unix_micros(RECEIVED) == self.received)
+            if self.received
+            else self.rows
+        )
+        each = (own.select(F.col(name).cast("string").alias("id")) for name in self.columns(role))
+        return reduce(DataFrame.union, each).dropna()
+
+    def distinct_ids(self, role: str) -> pa.Array:
+        """Local files need no Spark job, which would take longer than all the rest."""
+        files = [unquote(file) for file in self.rows.inputFiles()]
+        if not files or not all(file.startswith("file:") for file in files):
+            return pc.unique(self.ids(role).toArrow()["id"])
+        found = pa.array([], pa.string())
+        for file in files:
+            names = [*self.columns(role), *[RECEIVED] * bool(self.received)]
+            for rows in pq.ParquetFile(file.removeprefix("file:")).iter_batches(
+                1 << 21, None, names
+            ):
+                if self.received:
+                    rows = rows.filter(
+                        pc.equal(rows[RECEIVED].cast("timestamp[us]").cast("i8"), self.received)
+                    )
+                ids = [pc.unique(rows[name]).cast(pa.string()) for name in self.columns(role)]
+                found = pc.unique(pa.chunked_array([found, *ids])).drop_null()
+        return found
 
 
 @dataclass(frozen=True)
@@ -37,71 +80,70 @@ class Comparison:
 @dataclass(frozen=True)
 class Overlap:
     asked: Comparison
-    found: Row
+    ids: int
+    known: int
+    theirs: int  # the ids of the other sides
+    near: int  # own ids that are theirs but for the spelling
+    twins: int  # their ids that are another of theirs but for the spelling
+    own: str | None  # an id that they lack, and one of theirs; if there are any, near ones
+    other: str | None
 
     @property
     def figures(self) -> dict[str, Any]:
-        ids, known = self.found.ids, self.found.known
-        return {"ids": ids, "known": known, "share": round(known / ids, 4) if ids else None}
+        share = round(self.known / self.ids, 4) if self.ids else None
+        return {"ids": self.ids, "known": self.known, "share": share}
 
     def check(self) -> None:
-        asked, found = self.asked, self.found
-        theirs = " and ".join(side.source for side in asked.others)
+        asked, theirs = self.asked, " and ".join(side.source for side in self.asked.others)
         escape = f"or if they really are different, --set {asked.own.name}.check_ids=false"
         # Where ids do differ by case or padding alone, some will by chance.
-        chance = 2 * found.twins / max(found.theirs, 1) + (0 if asked.exact else NEXT_TO_NONE)
-        if found.near > chance * found.ids:
+        chance = 4 * self.twins / max(self.theirs, 1) + (0 if asked.exact else NEXT_TO_NONE)
+        if self.near > chance * self.ids:
             raise InputError(
-                f"{asked.own.source} has {asked.role} {found.pair.own!r}, where {theirs} has "
-                f"{found.pair.other!r}. {found.near:,} of its {found.ids:,} differ only in such "
+                f"{asked.own.source} has {asked.role} {self.own!r}, where {theirs} has "
+                f"{self.other!r}. {self.near:,} of its {self.ids:,} differ only in such "
                 f"spelling.\nWrite the ids alike in both, {escape}"
             )
-        enough = min(found.theirs / 2, LARGE_DELIVERY) if asked.may_be_new else 0
-        telling = found.ids >= max(ENOUGH_IDS, enough) and not asked.may_differ
-        if telling and found.known < NEXT_TO_NONE * min(found.ids, found.theirs):
+        enough = min(self.theirs / 2, LARGE_DELIVERY) if asked.may_be_new else 0
+        telling = self.ids >= max(ENOUGH_IDS, enough) and not asked.may_differ
+        if telling and self.known < NEXT_TO_NONE * min(self.ids, self.theirs):
             raise InputError(
-                f"{found.known:,} of the {found.ids:,} {asked.role}s in {asked.own.source} are in "
-                f"{theirs}. One has {found.example!r}, and the other {found.their_example!r}.\n"
+                f"{self.known:,} of the {self.ids:,} {asked.role}s in {asked.own.source} are in "
+                f"{theirs}. One has {self.own!r}, and the other {self.other!r}.\n"
                 f"Check that it is the right file and column ({asked.own.name}.columns), {escape}"
             )
 
 
-def compare(comparisons: Sequence[Comparison]) -> list[Overlap]:
-    """All in one pass, in which each side is one bit of a mask."""
-    sides = list(dict.fromkeys(side for each in comparisons for side in (each.own, *each.others)))
-    bits = {side: 1 << place for place, side in enumerate(sides)}
-    ids = [
-        _ids(side, {c.role for c in comparisons if side in (c.own, *c.others)}, bits[side])
-        for side in sides
-    ]
-    distinct = reduce(DataFrame.union, ids).groupBy("role", "id").agg(F.expr("bit_or(bit) mask"))
-    alike = Window.partitionBy("role", _plain(F.col("id")))
-    marks: dict[str, Column] = {}
-    measures = []
-    for number, each in enumerate(comparisons):
-        role = F.col("role") == each.role
-        own = role & (F.col("mask").bitwiseAND(bits[each.own]) != 0)
-        other = role & (F.col("mask").bitwiseAND(sum(map(bits.__getitem__, each.others))) != 0)
-        twin, twins = f"twin_{number}", f"twins_{number}"
-        marks[twin] = F.min(F.when(other & ~own, F.col("id"))).over(alike)
-        marks[twins] = F.count_if(other).over(alike) > 1
-        near = own & ~other & F.isnotnull(twin)
-        pair = F.struct(F.col("id").alias("own"), F.col(twin).alias("other"))
-        counted = {"ids": own, "known": own & other, "near": near, "theirs": other}
-        found = {name: F.count_if(rows) for name, rows in counted.items()} | {
-            "twins": F.count_if(other & F.col(twins)),
-            "pair": F.min(F.when(near, pair)),
-            "example": F.min(F.when(own & ~other, F.col("id"))),
-            "their_example": F.min(F.when(other & ~own, F.col("id"))),
-        }
-        measures.append(F.struct(*(value.alias(name) for name, value in found.items())))
-    (results,) = distinct.withColumns(marks).agg(*measures).collect()
-    return list(map(Overlap, comparisons, results))
+def compare(comparisons: Sequence[Comparison]) -> Iterator[Overlap]:
+    """Many ids are shared out between tasks, with all the spellings of each together."""
+    sets = list(dict.fromkeys((s, c.role) for c in comparisons for s in (c.own, *c.others)))
+    plan = [[sets.index((side, c.role)) for side in (c.own, *c.others)] for c in comparisons]
+
+    def in_task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        rows = pa.Table.from_batches(batches, pa.schema({"id": pa.string(), "set": pa.int32()}))
+        numbers = {number for each in plan for number in each}
+        yield _measure_all(plan, {n: rows["id"].filter(pc.equal(rows["set"], n)) for n in numbers})
+
+    if sum(side.size for side in {side for side, _ in sets}) <= ROWS_ON_THE_DRIVER:
+        ids = {number: side.distinct_ids(role) for number, (side, role) in enumerate(sets)}
+        found = _measure_all(plan, ids).to_pylist()
+    else:
+        each = (side.ids(role).withColumn("set", F.lit(n)) for n, (side, role) in enumerate(sets))
+        plain = F.regexp_replace(F.lower("id"), _SPELLING, "")
+        shared = reduce(DataFrame.union, each).distinct().repartition(plain)
+        schema = ", ".join(
+            f"{n} {'long' if n not in _EXAMPLES else 'string'}" for n in _FOUND.names
+        )
+        found = shared.mapInArrow(in_task, schema).toArrow().to_pylist()
+    for number, asked in enumerate(comparisons):
+        parts = sorted((p for p in found if p["number"] == number), key=lambda p: -p["near"])
+        examples = (next(filter(None, (p[name] for p in parts)), None) for name in _EXAMPLES)
+        yield Overlap(asked, *(sum(p[name] for p in parts) for name in _COUNTS), *examples)
 
 
 def check_one_spelling(log: Side, role: str) -> None:
     """Pandas writes 12.0 for 12 on a day that has an empty id, and one user would become two."""
-    ids = log.rows.select(F.col(role).cast("string").alias("id")).distinct()
+    ids = log.ids(role)
     whole = ids.where(F.col("id").endswith(".0")).select(F.expr("left(id, length(id) - 2) id"))
     for (twin,) in whole.intersect(ids).head(1):
         raise InputError(
@@ -110,16 +152,30 @@ def check_one_spelling(log: Side, role: str) -> None:
         )
 
 
-def _ids(side: Side, roles: set[str], bit: int) -> DataFrame:
-    cells = [
-        F.struct(F.lit(role).alias("role"), F.col(name).cast("string").alias("id"))
-        for name, role in ID_COLUMNS.items()
-        if role in roles and name in side.rows.columns
-    ]
-    ids = side.rows.select(F.inline(F.array(*cells)))
-    return ids.where(F.isnotnull("id")).withColumn("bit", F.lit(bit))
+def _measure_all(plan: list[list[int]], ids: dict[int, pa.Array]) -> pa.RecordBatch:
+    found = []
+    for number, (own, *others) in enumerate(plan):
+        theirs = pc.unique(pa.chunked_array([pc.unique(ids[other]) for other in others]))
+        found.append({"number": number} | _measure(ids[own], theirs))
+    return pa.RecordBatch.from_pylist(found, _FOUND)
 
 
-def _plain(text: Column) -> Column:
-    """Whatever its case, padding, quotes or .0"""
-    return F.regexp_replace(F.lower(text), r"""^[\s\u00a0'"0]+|(\.0+)?[\s\u00a0'"]*$""", "")
+def _measure(own: pa.Array, theirs: pa.Array) -> dict[str, Any]:
+    def plain(ids: pa.Array) -> pa.Array:
+        return pc.replace_substring_regex(pc.utf8_lower(ids), _SPELLING, "")
+
+    unknown = own.filter(pc.invert(pc.is_in(own, theirs)))
+    unmet = theirs.filter(pc.invert(pc.is_in(theirs, own)))
+    twin = pc.index_in(plain(unknown), plain(unmet if len(unknown) else unknown))
+    near = unknown.filter(twin.is_valid())
+    example = pc.min(near if len(near) else unknown)
+    other = unmet[twin[pc.index(unknown, example).as_py()].as_py()] if len(near) else pc.min(unmet)
+    return {
+        "ids": len(own),
+        "known": len(own) - len(unknown),
+        "theirs": len(theirs),
+        "near": len(near),
+        "twins": len(theirs) - len(pc.unique(plain(theirs))) if len(near) else 0,
+        "own": example.as_py(),
+        "other": other.as_py(),
+    }

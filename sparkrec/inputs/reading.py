@@ -125,7 +125,7 @@ def _read_json(
 
 def _dialects(
     starts: dict[SparkPlace, bytes], kind: Kind, settings: InputSettings, source: str
-) -> dict[str, Dialect]:
+) -> dict[SparkPlace, Dialect]:
     """Of each file that has rows. One that starts as the file before it did needs no long look."""
 
     def lines(file: SparkPlace, start: bytes, size: int) -> list[str]:
@@ -135,13 +135,13 @@ def _dialects(
             raise InputError(f"{in_source(source, file.uri)} {error}") from None
         return found[:-1] if len(start) == size and found[1:] else found
 
-    dialects: dict[str, Dialect] = {}
+    dialects: dict[SparkPlace, Dialect] = {}
     dialect = None
     for file, start in starts.items():
         if not (dialect and dialect.suits(lines(file, start, GLANCE_BYTES))):
             (sample,) = read_starts([file], SAMPLE_BYTES)
             dialect = find_dialect(lines(file, sample, SAMPLE_BYTES), kind, settings)
-        dialects |= {file.uri: dialect} if dialect else {}
+        dialects |= {file: dialect} if dialect else {}
     return dialects
 
 

@@ -34,7 +34,7 @@ class Grammar:
 
     @cached_property
     def padding(self) -> str:
-        return {SPACES: "", "\t": " *+"}.get(self.separator, r"[ \t]*+")
+        return {SPACES: "", "\t": " *+"}.get(self.separator, "[ \t]*+")
 
     @cached_property
     def cell(self) -> re.Pattern[str]:
@@ -60,13 +60,17 @@ class Grammar:
         found = self.cell.findall(self._ended(record))
         return [c[1:-1].replace('""', '"') if re.fullmatch(QUOTED, c) else c for c in found]
 
+    def is_plain(self, line: str) -> bool:
+        """Whether a line is a record as it stands."""
+        return '"' not in line or ('\\"' not in line and bool(self.whole.match(self._ended(line))))
+
     def records(
         self, lines: Iterable[str], width: int = 0, multiline: bool = True
     ) -> Iterator[Record]:
         """Of the ways to read a line's quotes, the first that gives `width` cells is taken."""
         (rest,) = tee(enumerate(lines, 1), 1)
         for number, line in rest:
-            if '"' not in line or ('\\"' not in line and self.whole.match(self._ended(line))):
+            if self.is_plain(line):
                 yield Record(number, line)
                 continue
             readings = []

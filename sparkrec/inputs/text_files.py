@@ -9,35 +9,35 @@ from pyspark.sql import functions as F
 
 from sparkrec.inputs.columns import Rows, find_columns, unnamed_columns
 from sparkrec.inputs.delimited import Dialect
-from sparkrec.inputs.found import DAMAGED, PLACE, Input, described, renamed
+from sparkrec.inputs.found import DAMAGED, PLACE, Input, described, is_among, renamed
 from sparkrec.inputs.kinds import Kind
-from sparkrec.inputs.lines import TextFiles, evened, in_source
+from sparkrec.inputs.lines import Records, TextFiles, evened, in_source
 from sparkrec.inputs.numbers import ONLY_DECIMAL_COMMA, THOUSANDS_OR_DECIMALS
-from sparkrec.inputs.records import QUOTED, SPACES
+from sparkrec.inputs.records import QUOTED
 from sparkrec.inputs.settings import InputSettings
 from sparkrec.runtime.errors import InputError
-from sparkrec.runtime.storage import literal_glob
+from sparkrec.runtime.storage import SparkPlace, literal_glob
 
 
 def read_delimited(
     spark: SparkSession,
     kind: Kind,
     globs: list[str],
-    dialects: dict[str, Dialect],
+    dialects: dict[SparkPlace, Dialect],
     settings: InputSettings,
     source: str,
 ) -> Input:
     """`dialects` has every file of the `globs` that has rows."""
-    groups: dict[tuple, list[str]] = {}
+    groups: dict[tuple, list[SparkPlace]] = {}
     for file, dialect in dialects.items():
         groups.setdefault(dialect.layout, []).append(file)
     parts: dict[str, Input] = {}
     for files in groups.values():
         titles = tuple({text for file in files for text in dialects[file].preamble})
         dialect = replace(dialects[files[0]], preamble=titles)
-        own = globs if len(groups) == 1 else list(map(literal_glob, files))
-        named = source if len(groups) == 1 else in_source(source, files[0])
-        parts[files[0]] = _read_alike(spark, kind, own, dialect, settings, named, source)
+        own = globs if len(groups) == 1 else [literal_glob(file.uri) for file in files]
+        named = source if len(groups) == 1 else in_source(source, files[0].uri)
+        parts[files[0].uri] = _read_alike(spark, kind, own, files, dialect, settings, named, source)
     _check_agreement(parts, source)
     union = partial(DataFrame.unionByName, allowMissingColumns=True)
     frame = reduce(union, (part.frame for part in parts.values()))
@@ -64,6 +64,7 @@ def _read_alike(
     spark: SparkSession,
     kind: Kind,
     globs: list[str],
+    files: list[SparkPlace],
     dialect: Dialect,
     settings: InputSettings,
     group: str,
@@ -76,12 +77,8 @@ def _read_alike(
         names = [f"column_{place + 1}" for place in range(dialect.width)]
         places = unnamed_columns(kind, dialect.width, dialect.sample, settings, group)
     id_names = tuple(names[places[name]] if dialect.header else name for name in kind.ids)
-    reader = spark.read.option("recursiveFileLookup", True)
-    rows = _split(
-        TextFiles(kind.name, dialect, id_names, settings).read(reader, globs, source), dialect
-    )
-    cells = [_cell(place) for place in range(dialect.width)]
-    ours = {column: cells[place] for column, place in places.items()}
+    records = TextFiles(kind.name, dialect, id_names, settings).read(spark, globs, files, source)
+    ours = {column: _cell(place, records.needs_care) for column, place in places.items()}
     for column in ours.keys() & {"rating", "weight"}:
         if _has_decimal_commas(dialect.sample, places[column]):
             plain = F.translate(ours[column], ",", ".")
@@ -95,33 +92,35 @@ def _read_alike(
         "encoding": settings.encoding,
         **described(names, places),
     }
-    every = dict(reversed(list(zip(names, cells, strict=True))))
-    frame = renamed(rows, kind, ours, {name: every[name] for name in names})
-    return Input(kind, source, frame, options)
+    kept = dict.fromkeys(names if kind.keeps_other_columns else ())
+    every = {name: _cell(names.index(name), records.needs_care) for name in kept}
+    return Input(kind, source, renamed(_split(records, dialect), kind, ours, every), options)
 
 
-def _split(records: DataFrame, dialect: Dialect) -> DataFrame:
+def _split(records: Records, dialect: Dialect) -> DataFrame:
     """`cells`, DAMAGED and PLACE, of the records that are data."""
-    grammar, separator = dialect.grammar, dialect.grammar.separator
-    line = evened(F.col("value"), separator)
-    is_blank = F.ltrim(F.col("value"), F.lit(f' \t"{separator}')) == ""
-    data = records.where(~is_blank & ~F.col("value").isin(*dialect.preamble))
-    needs_care = line.contains('"')
-    if separator not in ("\t", SPACES):
-        needs_care |= line.contains("\t")
-    found = F.regexp_extract_all(F.concat(line, F.lit(separator)), F.lit(grammar.cell.pattern))
-    cells = F.when(needs_care, found).otherwise(F.split(line, grammar.mark))
-    split = data.select("value", PLACE, cells.alias("cells"))
+    grammar, separator, text = dialect.grammar, dialect.grammar.separator, F.col("value")
+    is_blank = F.ltrim(text, F.lit(f' \t"{separator}')) == ""
+    data = records.frame.where(~is_blank & ~is_among(text, dialect.preamble))
+    line = evened(text, separator)
+    cells = F.split(line, grammar.mark)
+    if records.needs_care:
+        odd = line.contains('"') | (line.contains("\t") & F.lit("\t" in grammar.padding))
+        found = F.regexp_extract_all(F.concat(line, F.lit(separator)), F.lit(grammar.cell.pattern))
+        cells = F.when(odd, found).otherwise(cells)
     # A row that only stops early is judged by the cells that it has, unless it is prose.
     damaged = F.size("cells") > dialect.width
     if dialect.width > 1:
-        damaged |= (F.size("cells") == 1) & F.trim("value").rlike(r"[\s,;|]")
-    return split.select("cells", PLACE, F.when(damaged, F.col("value")).alias(DAMAGED))
+        damaged |= (F.size("cells") == 1) & F.trim(text).rlike(r"[\s,;|]")
+    split = data.withColumn("cells", cells)
+    return split.select("cells", PLACE, F.when(damaged, text).alias(DAMAGED))
 
 
-def _cell(place: int) -> Column:
+def _cell(place: int, may_be_quoted: bool) -> Column:
     """Null if it is empty."""
     text = F.trim(F.get("cells", place))
+    if not may_be_quoted:
+        return F.when(text != "", text)
     inner = F.replace(text.substr(F.lit(2), F.length(text) - 2), F.lit('""'), F.lit('"'))
     is_quoted = text.startswith('"') & text.rlike(QUOTED)
     return F.when(is_quoted, F.when(text != '""', inner)).when(text != "", text)

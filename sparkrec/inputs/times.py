@@ -11,12 +11,10 @@ from sparkrec.runtime.errors import InputError
 
 TIME, _ZONE = "_time", "_zone"
 # Those that Java lacks, or takes for a region with summer time, or for one of several places.
-_ABBREVIATIONS = {
-    **{"WEST": "+01", "CEST": "+02", "EEST": "+03", "MSK": "+03", "SGT": "+08", "HKT": "+08"},
-    **{"KST": "+09", "AEST": "+10", "AEDT": "+11", "NZST": "+12", "NZDT": "+13"},
-    **{"EDT": "-04", "CDT": "-05", "MDT": "-06", "PDT": "-07", "PST": "-08"},
-    **dict.fromkeys(("AST", "BST", "CST", "ECT", "IST", "SST"), "?"),
-}
+_ABBREVIATIONS = (
+    "WEST:+01,CEST:+02,EEST:+03,MSK:+03,SGT:+08,HKT:+08,KST:+09,AEST:+10,AEDT:+11,"
+    "NZST:+12,NZDT:+13,EDT:-04,CDT:-05,MDT:-06,PDT:-07,PST:-08,AST:?,BST:?,CST:?,ECT:?,IST:?,SST:?"
+)
 _CLOCK = "[ H:mm[:ss]]"
 _CLOCKS = (_CLOCK, " h:mm[:ss] a")
 _DATES = (
@@ -67,7 +65,7 @@ def with_times(
         others = frame.where(~text.rlike(f"{_NUMBER}|{_ISO}|^$"))
         clocks = others.select(F.replace(text, _zone_in(text)).alias("text"))
         local = _in_local_spelling(clock, clocks, source, key)
-        iso = F.translate(clock, ",", ".").try_cast("timestamp_ntz")
+        iso = F.replace(clock, F.lit(","), F.lit(".")).try_cast("timestamp_ntz")
         time = time.otherwise(
             _in_zone(F.when(text.rlike(_ISO), _from_utc(iso)).otherwise(local), zone)
         )
@@ -82,7 +80,7 @@ def _zone_in(text: Column) -> Column:
 def _in_zone(as_if_utc: Column, zone: Column) -> Column:
     """Null where the zone is unknown, or could be one of several."""
     name = F.regexp_replace(F.trim(zone), r"(?<=\d) ?[\[(A-Z].*", "")  # as in +01:00[Europe/Paris]
-    offsets = F.create_map(*(F.lit(each) for pair in _ABBREVIATIONS.items() for each in pair))
+    offsets = F.str_to_map(F.lit(_ABBREVIATIONS))
     wall_clock = F.timestamp_add("MICROSECOND", F.unix_micros(as_if_utc), _epoch()).cast("string")
     zoned = F.concat(wall_clock, F.lit(" "), F.coalesce(F.try_element_at(offsets, name), name))
     is_utc = F.trim(zone).isin("", "Z", "z", "UTC", "+00:00")

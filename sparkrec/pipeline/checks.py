@@ -1,6 +1,6 @@
 """Judges freshly cleaned inputs against each other and the saved history, before any training."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -32,11 +32,7 @@ def checked(
         reports["ratings"]["strays"] = _count_strays(
             tables["ratings"], reports["ratings"]["source"]
         )
-    logs = {
-        name: Side(name, reports[name]["source"] if name in inputs else _saved(name), table.frame)
-        for name in LOGS
-        if (table := tables.get(name))
-    }
+    logs = {name: _side(name, tables[name]) for name in LOGS if name in tables}
     asked = [*_comparisons(tables, earlier, reports, logs), *_unfound(tables, forgetting, logs)]
     for overlap in compare(asked) if asked else ():
         name, role = overlap.asked.own.name, overlap.asked.role
@@ -47,7 +43,7 @@ def checked(
     for name in logs.keys() & inputs.keys():
         facts = tables[name].facts
         for role in ("user_id", "item_id") if settings.of_input(name).check_ids else ():
-            if 0 < facts[f"{role}s_as_floats"] < facts["rows"]:
+            if 0 < facts.get(f"{role}s_as_floats", 0) < facts["rows"]:
                 check_one_spelling(logs[name], role)
     return {**tables, **{name: replace(tables[name], report=reports[name]) for name in reports}}
 
@@ -55,13 +51,13 @@ def checked(
 def _comparisons(
     tables: Mapping[str, Clean],
     earlier: Mapping[str, Clean],
-    reports: Mapping[str, dict],
+    names: Iterable[str],
     logs: Mapping[str, Side],
 ) -> Iterator[Comparison]:
-    saved = tuple(Side(n, _saved(n), earlier[n].frame) for n in LOGS if n in earlier)
-    for name, report in reports.items():
+    saved = tuple(_side(n, earlier[n]) for n in LOGS if n in earlier)
+    for name in names:
         table, others = tables[name], tuple(logs.values())
-        own = Side(name, report["source"], table.delivered or table.frame)
+        own = replace(logs.get(name) or _side(name, table), received=table.delivered)
         if name in logs:  # against the saved history, or else the logs whose id types it takes
             others = saved or others[: list(logs).index(name)]
         roles = dict.fromkeys(ID_COLUMNS[column] for column in kinds_for(tables)[name].ids)
@@ -84,11 +80,14 @@ def _unfound(
     if ids := forgetting.not_among(frozenset().union(*(each.found for each in tables.values()))):
         others = tuple(logs.values())
         rows = others[0].rows.sparkSession.createDataFrame(pa.table({"user_id": ids}))
-        yield Comparison("user_id", Side("forget", "--forget", rows), others, True, True, True)
+        yield Comparison(
+            "user_id", Side("forget", "--forget", rows, len(ids)), others, True, True, True
+        )
 
 
-def _saved(name: str) -> str:
-    return f"the saved history of {name}"
+def _side(name: str, table: Clean) -> Side:
+    source = table.report["source"] if table.report else f"the saved history of {name}"
+    return Side(name, source, table.frame, table.facts["rows"])
 
 
 def _check_rated(given: Sequence[Input], saved: Clean) -> None:

@@ -1,3 +1,5 @@
+from itertools import count
+
 import pandas as pd
 import pytest
 
@@ -6,6 +8,7 @@ from sparkrec.inputs.frames import all_in_spark
 from sparkrec.pipeline.history import History
 from sparkrec.pipeline.settings import Settings
 from sparkrec.runtime.stages import Stages
+from sparkrec.runtime.storage import SparkPlace
 
 
 def pairs(user="u{}", item="{}", numbers=range(60)):
@@ -14,11 +17,16 @@ def pairs(user="u{}", item="{}", numbers=range(60)):
     )
 
 
-@pytest.fixture
-def clean(spark):
+@pytest.fixture(params=["in memory", "in files", "in tasks"])
+def clean(spark, request, tmp_path, monkeypatch):
+    if request.param == "in tasks":
+        monkeypatch.setattr("sparkrec.inputs.overlap.ROWS_ON_THE_DRIVER", 0)
+    folders = (SparkPlace(spark, f"{tmp_path}/run {number}") for number in count())
+
     def clean(earlier=None, changes=None, **inputs):
         settings = Settings().updated(changes or {})
-        return History.clean(all_in_spark(inputs, spark), settings, Stages(), earlier)
+        stages = Stages(next(folders) if request.param == "in files" else None)
+        return History.clean(all_in_spark(inputs, spark), settings, stages, earlier)
 
     return clean
 
