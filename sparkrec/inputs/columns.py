@@ -1,6 +1,7 @@
 """Finds an input's columns among the names that it really has."""
 
 import re
+import shlex
 from collections.abc import Callable, Sequence
 
 from sparkrec.inputs.kinds import CLICKS, EVENTS, FORGET, RATINGS, Kind
@@ -8,6 +9,7 @@ from sparkrec.inputs.settings import InputSettings
 from sparkrec.runtime.errors import InputError
 
 Rows = list[list[str]]
+UNNAMED = "column_"  # and its position, where a file has no header
 _TIME = r"\d{8,}([.,]\d*)?|.*\d([-/.]\d+[-/.]|:\d|[ -][A-Za-z]{3,}[ -]|, )\d.*"
 _FRACTION = r"[-+]?\d{1,4}[.,]\d*[1-9]\d*"
 _NO_ID = rf"(?is)true|false|{_FRACTION}|.*\d[-/.]\d\d?[-/.]\d\d(\d\d)?\b.*|.*\d:\d\d.*|.{{100,}}"
@@ -63,11 +65,14 @@ def unnamed_columns(
             f"{source} has {width} values on a line and no header, so all of them could be ids.\n"
             "Give one id a line, or the position of their column: --set forget.columns.user_id=1"
         )
-    last, small = required[-1], rf"-?\d{{1,{7 if kind == EVENTS else 2}}}([.,]\d*)?"
-    in_order = width <= len(kind.columns)
-    if "timestamp" in kind.columns[:width]:  # where a play count or a rating may stand instead
+    last, no_time = required[-1], rf"-?\d{{1,{7 if kind == EVENTS else 2}}}([.,]\d*)?|\D+"
+    moved = [
+        name for name in found.keys() - set(kind.ids) if found[name] != kind.columns.index(name)
+    ]
+    in_order = width <= len(kind.columns) and not (moved and kind == EVENTS)
+    if "timestamp" in kind.columns[:width]:  # where a count, a rating or a type may stand instead
         times = filter(None, (row[kind.columns.index("timestamp")] for row in sample))
-        in_order &= {bool(re.fullmatch(small, cell)) for cell in times} != {True}
+        in_order &= {bool(re.fullmatch(no_time, cell)) for cell in times} != {True}
     if not in_order and kind == EVENTS and not found.keys() - set(kind.ids):
         raise InputError(
             f"{source} has no header, and what follows its ids is not plainly "
@@ -163,7 +168,6 @@ def _advice(kind: Kind, column: str, fitting: list[str]) -> str:
         otherwise = _AS_EVENTS if kind in (RATINGS, CLICKS) and column not in kind.ids else ""
         return f"No other column has values that could be {column}. {otherwise or 'Add one.'}"
     word = column.removesuffix("_id")
-    likeliest = min(fitting, key=lambda name: word not in name.lower().rpartition(".")[2])
-    return (
-        f"By its values, it could be {' or '.join(fitting)}. Say which, as in {setting}={likeliest}"
-    )
+    fitting = sorted(fitting, key=lambda name: word not in name.lower().rpartition(".")[2])
+    choice = f"{setting}={shlex.quote(fitting[0])}"
+    return f"By its values, it could be {' or '.join(fitting)}. Say which, as in {choice}"

@@ -34,8 +34,8 @@ def usual_range(values: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
     return float(values[int(lone_negative)]), float(high)
 
 
-def count_strays(values: np.ndarray, counts: np.ndarray, source: str) -> int:
-    """Refuses more than a few, and times, quantities and play counts."""
+def count_strays(values: np.ndarray, counts: np.ndarray, source: str, name: str) -> int:
+    """Refuses more than a few, and times, quantities and play counts. `name` is their column's."""
     low, high = usual_range(values, counts)
     stray = (values < low) | (values > high)
     given = ~stray & (values != 0)
@@ -44,10 +44,10 @@ def count_strays(values: np.ndarray, counts: np.ndarray, source: str) -> int:
         middle = np.quantile(values, 0.5, weights=counts, method="inverted_cdf")
         like, column = ("times", "timestamp") if low > 1e7 else ("quantities or counts", "weight")
         raise InputError(
-            f"{source} has ratings from {low:.12g} to {high:.12g}, half of them up to "
-            f"{middle:.12g}. They look like {like}.\nGive the file to jobs/train.py as --events, "
-            f"with that column as events.columns.{column}. If they are ratings, give the scale "
-            "that they are on: --set 'ratings.scale=[LOW,HIGH]'"
+            f"{source} has ratings around {middle:.12g} and up to {high:.12g}, which look like "
+            f"{like}.\nGive the file to jobs/train.py as --events, with "
+            f"--set events.columns.{column}={name}\n"
+            "If they are ratings, give their scale: --set 'ratings.scale=[LOW,HIGH]'"
         )
     strays = int(counts[stray].sum())
     if strays > max(FEW * counts.sum(), 1):

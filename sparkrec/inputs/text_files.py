@@ -7,7 +7,7 @@ from functools import partial, reduce
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from sparkrec.inputs.columns import Rows, find_columns, unnamed_columns
+from sparkrec.inputs.columns import UNNAMED, Rows, find_columns, unnamed_columns
 from sparkrec.inputs.delimited import Dialect
 from sparkrec.inputs.found import DAMAGED, PLACE, Input, described, is_among, renamed
 from sparkrec.inputs.kinds import Kind
@@ -74,7 +74,7 @@ def _read_alike(
         names = list(dialect.header)
         places = find_columns(kind, names, lambda: dialect.sample, settings, group)
     else:
-        names = [f"column_{place + 1}" for place in range(dialect.width)]
+        names = [f"{UNNAMED}{place + 1}" for place in range(dialect.width)]
         places = unnamed_columns(kind, dialect.width, dialect.sample, settings, group)
     id_names = tuple(names[places[name]] if dialect.header else name for name in kind.ids)
     records = TextFiles(kind.name, dialect, id_names, settings).read(spark, globs, files, source)

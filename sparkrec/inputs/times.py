@@ -7,6 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DateType, StringType, TimestampNTZType, TimestampType
 
+from sparkrec.inputs.found import is_among
 from sparkrec.runtime.errors import InputError
 
 TIME, _ZONE = "_time", "_zone"
@@ -23,7 +24,6 @@ _DATES = (
     "MMM d, yyyy", "MMMM d, yyyy",
 )  # fmt: skip
 _NUMBER = r"^-?\d+([.,]\d*)?$"
-_ISO = r"^\d{4}-\d"
 SAMPLE_ROWS = 20_000
 _YEAR_1950, _CENTURY = -7305 * 86400, 36525 * 86400  # in seconds
 # The seconds in a unit, and the number that stands for 1970.
@@ -47,8 +47,10 @@ def with_times(
     if pattern and pattern not in NUMBERINGS:
         _check_pattern(frame, pattern, key)
         return frame.withColumn(TIME, _with_pattern(text, pattern))
+    is_iso = F.instr(text, "-") == 5  # it starts with a year; quicker to tell than by a pattern
+    dotted = F.replace(text, F.lit(","), F.lit("."))
     as_number = (
-        F.when(text.rlike(_NUMBER), F.replace(text, F.lit(","), F.lit(".")).try_cast("double"))
+        F.when(~is_iso & text.rlike(_NUMBER), dotted.try_cast("double"))
         if isinstance(kind, StringType)
         else column.cast("double")
     )
@@ -59,17 +61,22 @@ def with_times(
         return numbered.withColumn(TIME, F.timestamp_millis(F.when(F.abs(millis) < 1e15, millis)))
     time = F.when(number.isNotNull(), _from_number(number))
     if isinstance(kind, StringType):
-        numbered = numbered.withColumn(_ZONE, F.when(number.isNull(), _zone_in(text)))
-        zone = F.col(_ZONE)
-        clock = F.when(zone == "", text).otherwise(F.left(text, F.length(text) - F.length(zone)))
-        others = frame.where(~text.rlike(f"{_NUMBER}|{_ISO}|^$"))
-        clocks = others.select(F.replace(text, _zone_in(text)).alias("text"))
-        local = _in_local_spelling(clock, clocks, source, key)
-        iso = F.replace(clock, F.lit(","), F.lit(".")).try_cast("timestamp_ntz")
-        time = time.otherwise(
-            _in_zone(F.when(text.rlike(_ISO), _from_utc(iso)).otherwise(local), zone)
+        zone, ends_in_seconds = (
+            F.col(_ZONE),
+            (F.octet_length(text) == 19) & (text.substr(17, 1) == ":"),
         )
+        found = F.when(number.isNotNull() | (is_iso & ends_in_seconds), "")
+        numbered = numbered.withColumn(_ZONE, found.otherwise(_zone_in(text)))
+        others = frame.where(~is_iso & ~text.rlike(f"{_NUMBER}|^$"))
+        clocks = others.select(_without(text, _zone_in(text)).alias("text"))
+        local = _in_local_spelling(_without(text, zone), clocks, source, key)
+        iso = _from_utc(_without(dotted, zone).try_cast("timestamp_ntz"))
+        time = time.otherwise(_in_zone(F.when(is_iso, iso).otherwise(local), zone))
     return numbered.withColumn(TIME, time).drop(_ZONE)
+
+
+def _without(text: Column, end: Column) -> Column:
+    return F.when(end == "", text).otherwise(F.left(text, F.length(text) - F.length(end)))
 
 
 def _zone_in(text: Column) -> Column:
@@ -83,7 +90,7 @@ def _in_zone(as_if_utc: Column, zone: Column) -> Column:
     offsets = F.str_to_map(F.lit(_ABBREVIATIONS))
     wall_clock = F.timestamp_add("MICROSECOND", F.unix_micros(as_if_utc), _epoch()).cast("string")
     zoned = F.concat(wall_clock, F.lit(" "), F.coalesce(F.try_element_at(offsets, name), name))
-    is_utc = F.trim(zone).isin("", "Z", "z", "UTC", "+00:00")
+    is_utc = is_among(F.trim(zone), ("", "Z", "z", "UTC", "+00:00"))
     return F.when(is_utc, as_if_utc).otherwise(zoned.try_cast("timestamp"))
 
 

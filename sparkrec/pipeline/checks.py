@@ -1,5 +1,6 @@
 """Judges freshly cleaned inputs against each other and the saved history, before any training."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 from pyspark.sql import functions as F
 
 from sparkrec.inputs.cleaning import Clean
+from sparkrec.inputs.columns import UNNAMED
 from sparkrec.inputs.forgetting import Forgetting
 from sparkrec.inputs.found import Input
 from sparkrec.inputs.kinds import ID_COLUMNS, LOGS, kinds_for
@@ -29,9 +31,7 @@ def checked(
     if "ratings" in inputs and "ratings" in earlier:
         _check_rated(inputs["ratings"], earlier["ratings"])
     elif "ratings" in inputs and not settings.ratings.scale:
-        reports["ratings"]["strays"] = _count_strays(
-            tables["ratings"], reports["ratings"]["source"]
-        )
+        reports["ratings"]["strays"] = _count_strays(tables["ratings"], inputs["ratings"][0])
     logs = {name: _side(name, tables[name]) for name in LOGS if name in tables}
     asked = [*_comparisons(tables, earlier, reports, logs), *_unfound(tables, forgetting, logs)]
     for overlap in compare(asked) if asked else ():
@@ -99,7 +99,7 @@ def _check_rated(given: Sequence[Input], saved: Clean) -> None:
             )
 
 
-def _count_strays(ratings: Clean, source: str) -> int:
+def _count_strays(ratings: Clean, given: Input) -> int:
     if ratings.facts["lowest"] >= 0 and ratings.facts["highest"] <= STARS:
         return 0
     rating = F.col("rating")
@@ -107,4 +107,5 @@ def _count_strays(ratings: Clean, source: str) -> int:
         F.signum(rating) * (1000 + F.ceil(10 * F.log(F.abs(rating))))
     )
     found = ratings.frame.groupBy(band).agg(F.max(rating), F.count("*")).toArrow()
-    return count_strays(np.asarray(found[1]), np.asarray(found[2]), source)
+    name = shlex.quote(given.options["columns"]["rating"].removeprefix(UNNAMED))
+    return count_strays(np.asarray(found[1]), np.asarray(found[2]), given.source, name)

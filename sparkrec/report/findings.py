@@ -12,7 +12,7 @@ def findings(name: str, report: Mapping[str, Any]) -> Iterator[str]:
         if found["ids"]
     ]
     if shares:
-        yield f"{name}: {' and '.join(shares)} are known from other events"
+        yield f"{name}: {' and '.join(shares)} are already known"
     if strays := report.get("strays"):
         yield f"{name}: {strays:,} far from the others, and counted as the end of the scale"
     for options in report.get("options", ()):

@@ -76,7 +76,7 @@ def test_an_items_time_is_read_as_a_clicks_is(load):
     ],
 )
 def test_the_usual_scales_pass_whole(counts):
-    assert count_strays(*tally(counts), "") == 0
+    assert count_strays(*tally(counts), "", "x") == 0
     assert usual_range(*tally(counts)) == (min(counts), max(counts))
 
 
@@ -85,10 +85,10 @@ def test_no_share_of_strays_stretches_the_scale_unnoticed(stray, count):
     ratings = tally(STARS | {stray: count})
     assert usual_range(*ratings) == (1, 5)
     if count <= 5:
-        assert count_strays(*ratings, "") == count
+        assert count_strays(*ratings, "", "x") == count
     else:
         with pytest.raises(InputError, match=r"ratings\.scale=\[1,5\]"):
-            count_strays(*ratings, "")
+            count_strays(*ratings, "", "x")
 
 
 @pytest.mark.parametrize(
@@ -101,4 +101,12 @@ def test_no_share_of_strays_stretches_the_scale_unnoticed(stray, count):
 )
 def test_counts_and_times_are_pointed_to_events(values, column):
     with pytest.raises(InputError, match=f"--events.*{column}"):
-        count_strays(*np.unique(values, return_counts=True), "")
+        count_strays(*np.unique(values, return_counts=True), "", "x")
+
+
+def test_a_position_out_of_the_usual_order_leaves_the_other_columns_alone(load):
+    hours = "7,Chess,play,10.5,0\n8,Go,purchase,1.0,0\n"
+    with pytest.raises(InputError, match="not plainly"):
+        load(hours, "events")
+    cleaned = load(hours, "events", columns={"weight": 4})
+    assert sorted(row.weight for row in cleaned.frame.collect()) == [1, 10.5]
