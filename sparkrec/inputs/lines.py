@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import batched, groupby
+from itertools import batched, chain, groupby
 from operator import itemgetter
+from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -98,23 +99,18 @@ class TextFiles:
         sizes = [path.stat().st_size for path in paths if path]
         if len(sizes) != len(files) or sum(sizes) > MOST_BYTES_HERE:
             return None
-        grammar, has_quotes, budget = self.dialect.grammar, False, MOST_LINES_HERE
-        for path in filter(None, paths):
-            with path.open(encoding="utf-8-sig", errors="replace") as text:
-                while chunk := text.read(1 << 18) + text.readline():
-                    if any(sign in chunk for sign in ("\0", BOM, "\ufffd")) or budget < 0:
-                        return None
-                    has_quotes |= '"' in chunk or ("\t" in chunk and "\t" in grammar.padding)
-                    if '"' in chunk or self._names_an_id(chunk):
-                        lines = set(chunk.split("\n")) - set(
-                            filter(grammar.is_plain, self.dialect.preamble)
-                        )
-                        if not all(map(grammar.is_plain, lines)) or self._names_an_id(
-                            "\n".join(lines)
-                        ):
-                            return None
-                        budget -= len(lines)
-        return has_quotes
+        grammar, needs_care, budget = self.dialect.grammar, False, MOST_LINES_HERE
+        for chunk in chain.from_iterable(map(_whole_lines, filter(None, paths))):
+            if any(sign in chunk for sign in ("\0", BOM, "\ufffd")) or budget < 0:
+                return None
+            needs_care |= '"' in chunk or ("\t" in chunk and "\t" in grammar.padding)
+            if '"' in chunk or self._names_an_id(chunk):
+                lines = chunk.split("\n")
+                data = "\n".join(line for line in lines if line not in self.dialect.preamble)
+                if self._names_an_id(data) or not all(map(grammar.is_plain, lines)):
+                    return None
+                budget -= len(lines)
+        return needs_care
 
     def _count_doubts(self, lines: DataFrame) -> int:
         line, grammar = F.col("value"), self.dialect.grammar
@@ -197,6 +193,12 @@ def in_source(source: str, file: str) -> str:
 def _spelled_freely(name: str) -> str:
     """A pattern for a header's name. It leaves out ids such as user-1 and user_1."""
     return r"[ _.-]?".join(plain_name(name)) + r"(?![\w-])"
+
+
+def _whole_lines(path: Path) -> Iterator[str]:
+    with path.open(encoding="utf-8-sig", errors="replace") as text:
+        while chunk := text.read(1 << 18) + text.readline():
+            yield chunk
 
 
 def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, bytes]]:

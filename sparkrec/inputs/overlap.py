@@ -137,8 +137,11 @@ def compare(comparisons: Sequence[Comparison]) -> Iterator[Overlap]:
         found = shared.mapInArrow(in_task, schema).toArrow().to_pylist()
     for number, asked in enumerate(comparisons):
         parts = sorted((p for p in found if p["number"] == number), key=lambda p: -p["near"])
-        examples = (next(filter(None, (p[name] for p in parts)), None) for name in _EXAMPLES)
-        yield Overlap(asked, *(sum(p[name] for p in parts) for name in _COUNTS), *examples)
+        examples: dict[str, Any] = {
+            name: next(filter(None, (p[name] for p in parts)), None) for name in _EXAMPLES
+        }
+        counts: dict[str, Any] = {name: sum(p[name] for p in parts) for name in _COUNTS}
+        yield Overlap(asked, **counts, **examples)
 
 
 def check_one_spelling(log: Side, role: str) -> None:
