@@ -9,16 +9,21 @@ from pyspark.sql import functions as F
 
 from sparkrec.cli.grids import print_grid
 from sparkrec.cli.job import read_request, session_for
+from sparkrec.inputs.forgetting import Forgetting
 from sparkrec.inputs.found import Input, quoted
 from sparkrec.inputs.kinds import COPY, RECEIVED, SUPERSEDED
 from sparkrec.inputs.selection import Selection
+from sparkrec.pipeline import saved
 from sparkrec.pipeline.history import History
 from sparkrec.pipeline.model import Model, judge_items
 from sparkrec.pipeline.settings import Settings
 from sparkrec.report.findings import findings
 from sparkrec.report.people import Grid
+from sparkrec.runs.head import read_forgotten
 from sparkrec.runs.request import read_inputs
+from sparkrec.runs.work import run_around
 from sparkrec.runtime.stages import Stages
+from sparkrec.runtime.storage import SparkPlace
 
 ROWS_SHOWN, COLUMNS_SHOWN, LONGEST_CELL = 5, 8, 40
 
@@ -28,13 +33,19 @@ def inspect(arguments: argparse.Namespace) -> None:
     request = read_request(arguments)
     with session_for(arguments, request) as spark:
         settings, earlier = Settings().updated(request.changes), None
+        outputs = [SparkPlace(spark, request.output)]
         if arguments.model:
+            run = run_around(saved.find(SparkPlace(spark, arguments.model))[0])
+            outputs += [run.output] if run else []
             model = Model.load(spark, arguments.model)
             settings, earlier = model.settings_with(request.changes), model.history
         inputs = read_inputs(spark, request, settings, earlier)
         for found in (each for several in inputs.values() for each in several):
             print_grid(_layout(found))
-        history = History.clean(inputs, settings, Stages(), earlier, Selection(request.window))
+        forgetting = Forgetting.of(*(read_forgotten(each.direct) for each in outputs))
+        history = History.clean(
+            inputs, settings, Stages(), earlier, Selection(request.window, forgetting)
+        )
         for name in filter(history.tables.__contains__, inputs):
             for grid in _contents(name, history):
                 print_grid(grid)
@@ -85,6 +96,9 @@ def _first_rows(heading: str, rows: DataFrame) -> Grid:
     ours = (COPY, RECEIVED, SUPERSEDED)
     shown = [each for each in rows.dtypes if each[0] not in ours]
     shown = shown[:COLUMNS_SHOWN]
-    cells = (F.left(quoted(name).cast("string"), F.lit(LONGEST_CELL)) for name, _ in shown)
+    cells = (
+        F.left(F.make_valid_utf8(quoted(name).cast("string")), F.lit(LONGEST_CELL))
+        for name, _ in shown
+    )
     found = [[cell or "" for cell in row] for row in rows.select(*cells).head(ROWS_SHOWN)]
     return Grid(heading, [f"{name} ({kind})" for name, kind in shown], found)

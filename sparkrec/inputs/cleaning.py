@@ -9,12 +9,22 @@ from typing import Any
 from pyspark.sql import Column, DataFrame, Observation
 from pyspark.sql import functions as F
 
+from sparkrec.inputs.columns import plain_name
 from sparkrec.inputs.event_times import measure_times
 from sparkrec.inputs.event_types import MOST_TYPES, UNTYPED
 from sparkrec.inputs.failures import explained
 from sparkrec.inputs.forgetting import FORGOTTEN, FOUND
-from sparkrec.inputs.found import PLACE, Input, place, quoted
-from sparkrec.inputs.kinds import CLICKS, COPY, EVENTS, RATINGS, RECEIVED, SUPERSEDED, Kind
+from sparkrec.inputs.found import PLACE, Input, is_among, place, quoted
+from sparkrec.inputs.kinds import (
+    CLICKS,
+    COPY,
+    EVENTS,
+    ID_COLUMNS,
+    RATINGS,
+    RECEIVED,
+    SUPERSEDED,
+    Kind,
+)
 from sparkrec.inputs.parsing import (
     AS_FOUND,
     CAUSE,
@@ -86,6 +96,11 @@ def clean(
         frame = keep(observed.where(stored).select(*map(quoted, kept)))
     facts = dict(seen.get)
     counts = {name: facts.pop(name) for name in ("read", "used", "rejected", "faulty")}
+    if (header := facts.pop("header", None)) and any("header" in each.options for each in inputs):
+        raise InputError(
+            f"{source} has another header among its rows: {header}\n"
+            "Save each table as a file of its own, and name their folder."
+        )
     forgotten_users = frozenset(facts.pop("found", "").split())
     arrivals = (received, saved.facts.get("received_at") if saved else None)
     facts["received_at"] = max(filter(None, arrivals), default=None)
@@ -192,6 +207,8 @@ def _measures(
         # Of the inputs alone, whatever the saved history and whoever is forgotten.
         "digest_read": F.sum(F.shiftright(as_read, 34)),
     }
+    if len(kind.ids) == 2 and all(ID_COLUMNS[name] in text_ids for name in kind.ids):
+        measures["header"] = F.max(F.when(new & _is_a_header(kind), F.concat_ws(", ", *kind.ids)))
     if selection.forgetting.sought:
         measures["found"] = F.array_join(F.collect_set(FOUND), " ")
     if kind.optional:
@@ -215,6 +232,17 @@ def _measures(
         time = F.unix_seconds("published_at")
         measures |= {"first_published": F.min(time), "last_published": F.max(time)}
     return [measure.alias(name) for name, measure in measures.items()]
+
+
+def _is_a_header(kind: Kind) -> Column:
+    """Of a second table, with other names than the first. It has no usable time or rating."""
+    names = [name for each in kind.ids for name in (plain_name(each), *kind.common_names(each))]
+    doubt = F.isnull("timestamp") if kind.is_log else F.lit(True)
+    doubt = F.isnull("rating") if kind == RATINGS else doubt
+    for name in kind.ids:
+        plain = F.regexp_replace(F.lower(name), r"[\W_]", "")
+        doubt &= (F.col(name) >= "A") & is_among(plain, names)
+    return doubt
 
 
 def _rejected(found: Input, parsed: DataFrame) -> DataFrame:

@@ -104,7 +104,13 @@ def header_cells(
     exact = set(map(plain_name, [*kind.ids, *given]))
     certain = [place for place, cell in enumerate(cells) if plain_name(cell) in exact]
     likely = [place for column in kind.columns for place in _matches(kind, column, cells)]
-    return certain + likely, bool(certain)
+    return sorted({*certain, *likely}), bool(certain)
+
+
+def names_for(kind: Kind, column: str, names: Sequence[str]) -> list[str]:
+    """All the `names` that the column commonly goes by."""
+    common = {plain_name(column), *kind.common_names(column)}
+    return [name for name in names if plain_name(name) in common]
 
 
 def plain_name(name: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sparkrec.inputs.columns import Rows, header_cells
 from sparkrec.inputs.kinds import Kind
-from sparkrec.inputs.records import SPACES, Grammar, outline
+from sparkrec.inputs.records import RULE, SPACES, Grammar, outline
 from sparkrec.inputs.settings import InputSettings
 
 SEPARATORS = ("\t", "::", ";", "|", ",", SPACES)  # a comma may be decimal, so it comes late
@@ -45,8 +45,12 @@ def find_dialect(lines: list[str], kind: Kind, settings: InputSettings) -> Diale
     if not rows:
         return None
     first, has_header = _first_row(rows, kind, settings)
-    width = len(rows[first]) if has_header else _usual_width(rows[first:])[0]
-    header, data = tuple(rows[first]) if has_header else None, first + has_header
+    width, header, data = _usual_width(rows[first:])[0], None, first + has_header
+    if has_header:
+        header = tuple(rows[first])
+        if rows[data:] and all(row[len(header) :] == [""] for row in rows[data:]):
+            header += ("",)  # the rows end in a separator
+        width = len(header)
     sample = [
         ["" if cell in settings.null_values else cell for cell in row]
         for row in rows[data:]
@@ -59,7 +63,7 @@ def _table(lines: list[str], grammar: Grammar) -> tuple[list[str], Rows]:
     """The first records that are not blank, as text and as cells."""
     texts, rows = [], []
     for record in grammar.records(lines):
-        if any(row := grammar.cells(record.text)):
+        if "".join(row := grammar.cells(record.text)).strip(RULE):
             texts.append(record.text)
             rows.append(row)
         if len(rows) == SAMPLE_ROWS:
@@ -75,13 +79,18 @@ def _usual_width(rows: Rows) -> tuple[int, float]:
 
 
 def _fit(rows: Rows, separator: str, kind: Kind, settings: InputSettings) -> tuple:
-    """Prefer a separator that reveals a header, then one that splits the rows evenly."""
+    """Prefer a separator that reveals a header, then one that splits the rows evenly, and then,
+    among signs that ids and titles may hold, the one that leaves most cells free of the others."""
     width, share = _usual_width(rows)
-    # A header of one cell is none, if the rows below it have more.
     named = width >= len(kind.ids) and _named_header(rows, kind, settings) is not None
-    # In a lone column of ids, a space is part of an id.
-    splits = width > 1 and share > 0.5 and (separator != SPACES or len(kind.required) > 1)
-    return named, splits, separator == "," and not splits
+    splits = width > 1 and share > 0.5
+    if len(kind.required) == 1:  # a space may be part of an id, and so may the bar of auth0|123
+        is_prefix = separator == "|" and 2 * len({row[0] for row in rows}) <= len(rows)
+        splits &= separator != SPACES and not is_prefix
+    if not splits:
+        return named, 0, separator == ","
+    clean = sum(_is_number(c) or not re.search("[;|,]", c) for row in rows[:50] for c in row)
+    return (named, 2, clean) if separator in ";|," else (named, 1 if separator == SPACES else 3, 0)
 
 
 def _first_row(rows: Rows, kind: Kind, settings: InputSettings) -> tuple[int, bool]:
@@ -105,35 +114,33 @@ def _first_row(rows: Rows, kind: Kind, settings: InputSettings) -> tuple[int, bo
 
 
 def _named_header(rows: Rows, kind: Kind, settings: InputSettings) -> int | None:
-    """The first row that names a column. "news" or "title" may just as well be a value."""
-    width = _usual_width(rows)[0]
+    """The first row that names the columns, if only titles stand above it."""
+    width, under_a_full_row = _usual_width(rows)[0], False
     for place, row in enumerate(rows[:LONGEST_PREAMBLE]):
-        if len(row) < width or (len(row) > width == 1 and len(rows) > 1):
-            continue
         named, certain = header_cells(kind, row, settings)
-        if certain:
-            return place
         below = [other for other in rows[place + 1 :] if len(other) == len(row) and other != row]
-        if len(row) > width or sum(map(bool, row)) < min(len(kind.required), width):
+        # "news" or "title" may just as well be a value.
+        likely = not any(other[cell] == row[cell] for other in below for cell in named)
+        if (certain or (likely and len(named) > 1)) and (len(row) > 1) == (width > 1):
+            return place
+        if len(row) != width or sum(map(bool, row)) < min(len(kind.required), width):
+            continue
+        if width == 1 and " " in row[0] and not named:  # a title
+            under_a_full_row = True
             continue
         if _is_like(row, below) or (width == 1 and not named):
-            return _own_name_below(rows, kind) if width == 1 else None
-        if named and not any(other[cell] == row[cell] for other in below for cell in named):
+            return None
+        if named and likely and not under_a_full_row:
             return place
+        under_a_full_row = True
     return None
-
-
-def _own_name_below(rows: Rows, kind: Kind) -> int | None:
-    """Further down a lone column, "user" is more likely an id than a header."""
-    top = [row[0].lower() for row in rows[:LONGEST_PREAMBLE]]
-    return top.index(kind.required[0]) if kind.required[0] in top else None
 
 
 def _is_like(row: list[str], others: Rows) -> bool:
     """Whether a row has a number, or a cell that differs from most below only in its digits."""
 
     def shape(cell: str) -> str:
-        return re.sub(r"(?i)[\da-f]*\d[\da-f]*", "0", cell[:100])
+        return re.sub(r"(?i)(?=[a-f]*\d)[\da-f]{4,}|\d+", "0", cell[:100])
 
     return any(map(_is_number, row)) or any(
         outline(cell)[0] and 2 * sum(shape(each) == shape(cell) for each in cells) > len(cells)

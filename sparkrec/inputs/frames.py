@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_type
 
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.session import any_session
@@ -34,20 +35,23 @@ def in_spark(name: str, given: object, spark: SparkSession | None) -> DataFrame:
         raise InputError(
             f"{name} must be a Spark or pandas DataFrame, not a {type(given).__name__}."
         )
+    indexed = any(given.index.names) and not set(given.index.names) & set(given.columns)
+    rows = given.reset_index() if indexed else given
+    if not rows.columns.is_unique:
+        raise InputError(f"The {name} DataFrame has two columns of one name. Rename one.")
+    table = pa.table({str(column): _in_arrow(rows[column]) for column in rows.columns})
+    return (spark or any_session()).createDataFrame(table)
+
+
+def _in_arrow(cells: "pd.Series") -> pa.Array:
+    """As text, where Spark has no type for it: UUIDs, periods, or numbers among words."""
     try:
-        indexed = any(given.index.names) and not set(given.index.names) & set(given.columns)
-        table = pa.Table.from_pandas(given, preserve_index=indexed)
-        fields = [pa.field(each.name, _known_to_spark(each.type)) for each in table.schema]
-        columns = [
-            column.cast(each.type, safe=not pa.types.is_timestamp(each.type))
-            for column, each in zip(table.columns, fields, strict=True)
-        ]
-    except (pa.ArrowException, ValueError, OverflowError) as error:
-        raise InputError(
-            f"The {name} DataFrame cannot be read: {'; '.join(map(str, error.args))}\n"
-            "Give each column one name and one type, as with .astype('string')"
-        ) from None
-    return (spark or any_session()).createDataFrame(pa.table(columns, schema=pa.schema(fields)))
+        found = pa.array(cells)
+        kind = _known_to_spark(found.type)
+        from_arrow_type(kind)
+        return found.cast(kind, safe=not pa.types.is_timestamp(kind))
+    except (pa.ArrowException, TypeError, OverflowError):
+        return pa.array(cells.astype(object).astype("string"), pa.string())
 
 
 def _known_to_spark(kind: pa.DataType) -> pa.DataType:

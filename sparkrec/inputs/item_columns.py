@@ -15,7 +15,8 @@ FORMS = {
     "code": r"^0\d+$|^\d{19,}$",  # which would lose its zeros, or its last digits
     "whole": r"^[-+]?\d+$",
     "either": THOUSANDS_OR_DECIMALS,
-    "comma": ONLY_DECIMAL_COMMA,
+    "dotted": r"^[-+]?[1-9]\d{0,2}\.\d{3}$",
+    "comma": ONLY_DECIMAL_COMMA + r"|^[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+$",
     "point": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?(?<=\d|\d\.)([eE][-+]?\d+)?$",
     "flag": r"(?i)^(true|false|yes|no)$",
     "none": f"^{NO_NUMBER}$",
@@ -53,11 +54,13 @@ def _typed(text: Column, counts: dict[str, int]) -> tuple[Column, int]:
     """The column, and how many of its cells are lost."""
     filled, cell = sum(counts.values()) - counts.get("none", 0), F.trim(text)
     decimals = counts.keys() & {"comma", "point"}
-    # 1,200 is what its neighbours show it to be.
-    numbers = ["whole", "comma", "point", *["either"] * (len(decimals) == 1)]
-    grouped = cell.rlike(r",\d{3}[.,]") | (F.lit("point" in decimals) & cell.rlike(FORMS["either"]))
-    plain = F.when(grouped, F.replace(cell, F.lit(","))).otherwise(F.translate(cell, ",", "."))
-    readings = [(numbers, plain.try_cast("double" if decimals else "bigint"))]
+    # 1,200 and 1.200 are what their neighbours show them to be.
+    numbers = ["whole", "dotted", "comma", "point", *["either"] * (len(decimals) == 1)]
+    grouping = "." if decimals == {"comma"} else ","
+    is_grouped = cell.rlike(rf"^[-+]?[1-9]\d{{0,2}}(\{grouping}\d{{3}})+([.,]\d*)?$")
+    plain = F.when(is_grouped, F.replace(cell, F.lit(grouping))).otherwise(cell)
+    whole = not decimals and "dotted" not in counts
+    readings = [(numbers, F.translate(plain, ",", ".").try_cast("bigint" if whole else "double"))]
     readings.append((["flag"], cell.try_cast("boolean")))
     for forms, value in readings:
         fit = sum(counts.get(form, 0) for form in forms)

@@ -104,7 +104,7 @@ class TextFiles:
             if any(sign in chunk for sign in ("\0", BOM, "\ufffd")) or budget < 0:
                 return None
             needs_care |= '"' in chunk or ("\t" in chunk and "\t" in grammar.padding)
-            if '"' in chunk or self._names_an_id(chunk):
+            if '"' in chunk or "\\\n" in chunk or self._names_an_id(chunk):
                 lines = chunk.split("\n")
                 data = "\n".join(line for line in lines if line not in self.dialect.preamble)
                 if self._names_an_id(data) or not all(map(grammar.is_plain, lines)):
@@ -124,7 +124,7 @@ class TextFiles:
         for name in self.id_names:
             header &= line.rlike(f"(?iu){_spelled_freely(name)}")
         garbled = ~F.is_valid_utf8(line) | line.contains("\0") | line.startswith(BOM)
-        return lines.where(garbled | odd_quotes | header).count()
+        return lines.where(garbled | odd_quotes | line.endswith("\\") | header).count()
 
     def _names_an_id(self, text: str) -> bool:
         return bool(self._id_name.search(text.lower()))
@@ -168,7 +168,7 @@ class TextFiles:
                         "Save each table as a file of its own, and name their folder."
                     )
             has_strays |= record.has_stray_quote
-            if multiline is None and "\n" in record.text:
+            if multiline is None and "\n" in record.text and '"' in record.text:
                 joined += 1
                 doubtful += [record.line] * grammar.could_be_rows(record.text, width)
             yield record.text

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sparkrec.inputs.kinds import ID_COLUMNS, RECEIVED
@@ -42,13 +42,15 @@ class Side:
             if self.received
             else self.rows
         )
-        each = (own.select(F.col(name).cast("string").alias("id")) for name in self.columns(role))
+        each = (own.select(self._as_text(name).alias("id")) for name in self.columns(role))
         return reduce(DataFrame.union, each).dropna()
 
     def distinct_ids(self, role: str) -> pa.Array:
         """Local files need no Spark job, which would take longer than all the rest."""
         files = [unquote(file) for file in self.rows.inputFiles()]
-        if not files or not all(file.startswith("file:") for file in files):
+        types = {dict(self.rows.dtypes)[name] for name in self.columns(role)}
+        spelled_alike = types <= {"string", "int", "bigint"}  # by Arrow and by Spark
+        if not (files and spelled_alike and all(file.startswith("file:") for file in files)):
             return pc.unique(self.ids(role).toArrow()["id"])
         found = pa.array([], pa.string())
         for file in files:
@@ -63,6 +65,11 @@ class Side:
                 ids = [pc.unique(rows[name]).cast(pa.string()) for name in self.columns(role)]
                 found = pc.unique(pa.chunked_array([found, *ids])).drop_null()
         return found
+
+    def _as_text(self, name: str) -> Column:
+        return (
+            F.hex(name) if dict(self.rows.dtypes)[name] == "binary" else F.col(name).cast("string")
+        )
 
 
 @dataclass(frozen=True)
@@ -168,11 +175,11 @@ def _measure(own: pa.Array, theirs: pa.Array) -> dict[str, Any]:
         return pc.replace_substring_regex(pc.utf8_lower(ids), _SPELLING, "")
 
     unknown = own.filter(pc.invert(pc.is_in(own, theirs)))
-    unmet = theirs.filter(pc.invert(pc.is_in(theirs, own)))
-    twin = pc.index_in(plain(unknown), plain(unmet if len(unknown) else unknown))
+    twin = pc.index_in(plain(unknown), plain(theirs if len(unknown) else unknown))
     near = unknown.filter(twin.is_valid())
-    example = pc.min(near if len(near) else unknown)
-    other = unmet[twin[pc.index(unknown, example).as_py()].as_py()] if len(near) else pc.min(unmet)
+    example, other = pc.min(near if len(near) else unknown), pc.min(theirs)
+    if len(near):
+        other = theirs[twin[pc.index(unknown, example).as_py()].as_py()]
     return {
         "ids": len(own),
         "known": len(own) - len(unknown),

@@ -5,7 +5,7 @@ import numpy as np
 from sparkrec.runtime.errors import InputError
 
 FEW = 0.005  # so many strays count as the end of the scale
-STARS, USUAL_TOPS = 5, (5, 10, 100)
+STARS, USUAL_TOPS, MOST_CODES = 5, (5, 10, 100), 3
 
 
 def usual_range(values: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
@@ -27,11 +27,13 @@ def usual_range(values: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
     steps = np.diff(positive := values[values >= 0])
     for place in range(2, len(steps)):  # a code for "no answer" lies past a gap
         step, below = steps[place], positive[place]
-        wide = step >= 0.4 * below and step > 1.5 * steps[:place].max()
-        tops += [below] * bool(wide and below >= max(quarter, STARS))
-    high = min(tops, default=values[-1])
-    lone_negative = len(values) - len(positive) == 1 and len(positive) > 3 and -values[0] != high
-    return float(values[int(lone_negative)]), float(high)
+        wide = step >= 0.4 * below and step > 1.5 * steps[:place].max() and below + step > STARS
+        tops += [below] * bool(wide and (below >= quarter or len(steps) - place <= MOST_CODES))
+    high, negative = min(tops, default=values[-1]), values[values < 0]
+    if 0 < len(negative) <= MOST_CODES < len(positive) and -negative[0] != high:
+        apart = positive[0] - negative[-1] > 1.5 * steps[0]
+        return float(positive[0] if apart else negative[0]), float(high)
+    return float(values[0]), float(high)
 
 
 def count_strays(values: np.ndarray, counts: np.ndarray, source: str, name: str) -> int:
@@ -55,5 +57,22 @@ def count_strays(values: np.ndarray, counts: np.ndarray, source: str, name: str)
             f"{source} has {strays:,} ratings such as {values[stray][counts[stray].argmax()]:g}, "
             f"far from the others.\nTo set them aside, --set 'ratings.scale=[{low:g},{high:g}]'. "
             "To keep them, give a scale that holds them."
+        )
+    return strays
+
+
+def count_delivered_strays(
+    values: np.ndarray, counts: np.ndarray, is_new: np.ndarray, source: str
+) -> int:
+    """The saved ratings need not have reached the ends of their scale."""
+    if is_new.all():
+        return 0
+    low, high = usual_range(values[~is_new], counts[~is_new])
+    top = min((each for each in USUAL_TOPS if each >= high), default=np.inf)
+    stray = is_new & ((values > top) | (values < (min(low, -top) if low < 0 else 0)))
+    if (strays := int(counts[stray].sum())) > max(4 * FEW * counts[is_new].sum(), 5):
+        raise InputError(
+            f"{source} has {strays:,} ratings such as {values[stray][0]:g}, and the model's scale "
+            f"is {low:g} to {high:g}.\nMend them, or train anew with ratings.scale"
         )
     return strays

@@ -4,13 +4,14 @@ import re
 from dataclasses import replace
 from datetime import timedelta
 
-from pyspark.sql import DataFrameReader, SparkSession
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 from pyspark.sql import functions as F
 
 from sparkrec.inputs import formats
+from sparkrec.inputs.columns import names_for
 from sparkrec.inputs.delimited import Dialect, find_dialect
 from sparkrec.inputs.failures import explained
-from sparkrec.inputs.found import DAMAGED, FILE, Input, from_frame, placed
+from sparkrec.inputs.found import DAMAGED, FILE, Input, from_frame, placed, quoted
 from sparkrec.inputs.item_columns import with_types
 from sparkrec.inputs.kinds import Kind
 from sparkrec.inputs.lines import LineError, decoded_lines, in_source
@@ -94,7 +95,7 @@ def _read_files(
         reader = reader.option("basePath", re.sub(r"(/[^/]*=[^/]*)+/[^/]*$", "", files[0].uri))
     if formats.PARQUET in held:
         frame = reader.option("mergeSchema", len(files) > 1).parquet(*globs)
-        return _noting(from_frame(kind, placed(frame), settings, source), format=formats.PARQUET)
+        return _from_files(kind, frame, settings, source, formats.PARQUET)
     if formats.JSON in held:
         found = _read_json(reader, kind, globs, settings, source)
     elif dialects := _dialects(starts, kind, settings, source):
@@ -120,7 +121,27 @@ def _read_json(
     ids = from_frame(kind, frame, settings, source).frame.select(kind.ids)
     if "double" in dict(ids.dtypes).values():  # in which long ids would merge
         frame = reader.json(globs, columnNameOfCorruptRecord=DAMAGED, primitivesAsString=True)
-    return _noting(from_frame(kind, placed(frame), settings, source), format=formats.JSON)
+    return _from_files(kind, frame, settings, source, formats.JSON)
+
+
+def _from_files(
+    kind: Kind, frame: DataFrame, settings: InputSettings, source: str, held: str
+) -> Input:
+    """Spark gives each file the columns of all, and so a renamed column is null in some."""
+    found = from_frame(kind, placed(frame), settings, source)
+    chosen = found.options["columns"]
+    merged = held == formats.JSON or len(frame.inputFiles()) > 1
+    for column, name in [each for each in chosen.items() if merged and each[1] in frame.columns]:
+        for other in set(names_for(kind, column, frame.columns)) - set(chosen.values()):
+            filled = frame.where(quoted(other).isNotNull()).select(
+                F.count("*"), F.count(quoted(name))
+            )
+            if (counts := filled.collect()[0])[0] and not counts[1]:
+                raise InputError(
+                    f"{source} has {column} as {name} in some rows, and as {other} in others.\n"
+                    "Give it one name in all of them."
+                )
+    return _noting(found, format=held)
 
 
 def _dialects(

@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import islice, tee
 
 SPACES = " "  # as a separator: any run of spaces and tabs
+RULE = "-+"  # a row of nothing else is a line that an SQL client drew
 MOST_LINES = 10_000  # in one record
 _OPEN_QUOTE = r'"[^"]*+(?:""[^"]*+)*+'
 QUOTED = rf'\A{_OPEN_QUOTE}"\Z'
@@ -62,6 +63,8 @@ class Grammar:
 
     def is_plain(self, line: str) -> bool:
         """Whether a line is a record as it stands."""
+        if line.endswith("\\"):
+            return False
         return '"' not in line or ('\\"' not in line and bool(self.whole.match(self._ended(line))))
 
     def records(
@@ -72,6 +75,9 @@ class Grammar:
         for number, line in rest:
             if self.is_plain(line):
                 yield Record(number, line)
+                continue
+            if '"' not in line:
+                yield Record(number, self._continued(line, rest, width * multiline))
                 continue
             readings = []
             for respell in (str, _without_backslashes):
@@ -91,6 +97,12 @@ class Grammar:
         first, *others = (self.cells(line) for line in record.split("\n") if line)
         alike = [len(row) == width and outline(row[0]) == outline(first[0]) for row in others]
         return len(first) == width and 2 * sum(alike) > len(alike)
+
+    def _continued(self, line: str, rest: Iterator[tuple[int, str]], width: int) -> str:
+        """MySQL quotes nothing, and writes a backslash before a cell's line break."""
+        while line.endswith("\\") and len(self.cells(line)) < width and len(line) < 1 << 16:
+            line = f"{line[:-1]}\n{next(rest, (0, ''))[1]}"
+        return line
 
     def _closed(self, line: str, ahead: Iterator[str], respell: Callable[[str], str]) -> str | None:
         """The record that `line` starts, if its quotes are in order."""

@@ -7,13 +7,13 @@ from functools import partial, reduce
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from sparkrec.inputs.columns import UNNAMED, Rows, find_columns, unnamed_columns
+from sparkrec.inputs.columns import UNNAMED, Rows, find_columns, header_cells, unnamed_columns
 from sparkrec.inputs.delimited import Dialect
 from sparkrec.inputs.found import DAMAGED, PLACE, Input, described, is_among, renamed
 from sparkrec.inputs.kinds import Kind
 from sparkrec.inputs.lines import Records, TextFiles, evened, in_source
 from sparkrec.inputs.numbers import ONLY_DECIMAL_COMMA, THOUSANDS_OR_DECIMALS
-from sparkrec.inputs.records import QUOTED
+from sparkrec.inputs.records import QUOTED, RULE
 from sparkrec.inputs.settings import InputSettings
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.storage import SparkPlace, literal_glob
@@ -72,7 +72,12 @@ def _read_alike(
 ) -> Input:
     if dialect.header:
         names = list(dialect.header)
-        places = find_columns(kind, names, lambda: dialect.sample, settings, group)
+        known = header_cells(kind, names, settings)[0]
+        unless = f"\nOr if that row is data, and no header: --set {kind.name}.header=false"
+        try:
+            places = find_columns(kind, names, lambda: dialect.sample, settings, group)
+        except InputError as error:
+            raise InputError(f"{error}{unless * (len(known) < 2)}") from None
     else:
         names = [f"{UNNAMED}{place + 1}" for place in range(dialect.width)]
         places = unnamed_columns(kind, dialect.width, dialect.sample, settings, group)
@@ -100,7 +105,7 @@ def _read_alike(
 def _split(records: Records, dialect: Dialect) -> DataFrame:
     """`cells`, DAMAGED and PLACE, of the records that are data."""
     grammar, separator, text = dialect.grammar, dialect.grammar.separator, F.col("value")
-    is_blank = F.ltrim(text, F.lit(f' \t"{separator}')) == ""
+    is_blank = F.ltrim(text, F.lit(f' \t"{RULE}{separator}')) == ""
     data = records.frame.where(~is_blank & ~is_among(text, dialect.preamble))
     line = evened(text, separator)
     cells = F.split(line, grammar.mark)

@@ -114,14 +114,15 @@ def _check_pattern(frame: DataFrame, pattern: str, key: str) -> None:
 
 
 def _from_number(number: Column) -> Column:
-    """Unix seconds, milliseconds, microseconds or nanoseconds, by size; or 20260131[235959]."""
+    """Unix seconds, milliseconds, microseconds or nanoseconds, by size; or 20260131[2359[59]]."""
     size = F.abs(number)
     per_second = F.when(size < 1e11, 1).when(size < 1e14, 1e3).when(size < 1e17, 1e6).otherwise(1e9)
     unix = F.timestamp_micros((number / per_second * 1e6).try_cast("long"))
     digits = number.try_cast("long").cast("string")
     day = F.when(number.between(19_000_101, 21_001_231), _with_pattern(digits, "yyyyMMdd"))
     moment = F.when(number.between(1.9e13, 2.11e13), _with_pattern(digits, "yyyyMMddHHmmss"))
-    return F.coalesce(day, moment, unix)
+    minute = F.when(number.between(1.9e11, 2.11e11), _with_pattern(digits, "yyyyMMddHHmm"))
+    return F.coalesce(day, minute, moment, unix)
 
 
 def _in_local_spelling(text: Column, others: DataFrame, source: str, key: str) -> Column:

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 from pyspark.sql import functions as F
 
@@ -12,9 +11,9 @@ from sparkrec.inputs.cleaning import Clean
 from sparkrec.inputs.columns import UNNAMED
 from sparkrec.inputs.forgetting import Forgetting
 from sparkrec.inputs.found import Input
-from sparkrec.inputs.kinds import ID_COLUMNS, LOGS, kinds_for
+from sparkrec.inputs.kinds import ID_COLUMNS, LOGS, RECEIVED, kinds_for
 from sparkrec.inputs.overlap import Comparison, Side, check_one_spelling, compare
-from sparkrec.inputs.rating_values import STARS, count_strays
+from sparkrec.inputs.rating_values import STARS, count_delivered_strays, count_strays
 from sparkrec.pipeline.settings import Settings
 from sparkrec.runtime.errors import InputError
 
@@ -30,7 +29,7 @@ def checked(
     reports = {name: dict(tables[name].report or {}) for name in inputs}
     if "ratings" in inputs and "ratings" in earlier:
         _check_rated(inputs["ratings"], earlier["ratings"])
-    elif "ratings" in inputs and not settings.ratings.scale:
+    if "ratings" in inputs and not settings.ratings.scale:
         reports["ratings"]["strays"] = _count_strays(tables["ratings"], inputs["ratings"][0])
     logs = {name: _side(name, tables[name]) for name in LOGS if name in tables}
     asked = [*_comparisons(tables, earlier, reports, logs), *_unfound(tables, forgetting, logs)]
@@ -78,8 +77,8 @@ def _unfound(
 ) -> Iterator[Comparison]:
     """Users to forget may be gone already, but must not live on under another spelling."""
     if ids := forgetting.not_among(frozenset().union(*(each.found for each in tables.values()))):
-        others = tuple(logs.values())
-        rows = others[0].rows.sparkSession.createDataFrame(pa.table({"user_id": ids}))
+        others, texts = tuple(logs.values()), [each.decode(errors="replace") for each in ids]
+        rows = others[0].rows.sparkSession.createDataFrame(pa.table({"user_id": texts}))
         yield Comparison(
             "user_id", Side("forget", "--forget", rows, len(ids)), others, True, True, True
         )
@@ -100,12 +99,18 @@ def _check_rated(given: Sequence[Input], saved: Clean) -> None:
 
 
 def _count_strays(ratings: Clean, given: Input) -> int:
-    if ratings.facts["lowest"] >= 0 and ratings.facts["highest"] <= STARS:
+    if (ratings.facts["lowest"] or 0) >= 0 and (ratings.facts["highest"] or 0) <= STARS:
         return 0
     rating = F.col("rating")
     band = F.when(F.abs(rating) <= 100, F.rint(rating * 10)).otherwise(
         F.signum(rating) * (1000 + F.ceil(10 * F.log(F.abs(rating))))
     )
-    found = ratings.frame.groupBy(band).agg(F.max(rating), F.count("*")).toArrow()
+    delivered = (
+        F.unix_micros(RECEIVED).eqNullSafe(ratings.delivered) if ratings.delivered else F.lit(False)
+    )
+    found = ratings.frame.groupBy(band, delivered).agg(F.max(rating), F.count("*")).toArrow()
+    _, is_new, values, counts = (column.to_numpy() for column in found.columns)
+    if ratings.delivered:
+        return count_delivered_strays(values, counts, is_new, given.source)
     name = shlex.quote(given.options["columns"]["rating"].removeprefix(UNNAMED))
-    return count_strays(np.asarray(found[1]), np.asarray(found[2]), given.source, name)
+    return count_strays(values, counts, given.source, name)

@@ -68,9 +68,8 @@ class History:
         types = earlier.id_types if earlier else id_types_of(inputs)
         if "forget" in inputs:
             ids = read_ids(inputs.pop("forget")[0], types)
-            selection = replace(
-                selection, forgetting=Forgetting.of(Forgotten().adding(ids), ids=ids)
-            )
+            every = Forgetting.of(Forgotten().adding(ids), *selection.forgetting.sets, ids=ids)
+            selection = replace(selection, forgetting=every)
         if earlier:
             arrivals = earlier.received
             received = received or max([time.time(), *(at + 1e-3 for at in arrivals.values())])

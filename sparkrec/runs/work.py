@@ -193,7 +193,7 @@ class Refresh(SparkWork):
         return self._continue(self._selection(forgotten), Stages(progress=self.stages.progress))
 
     def open(self, parent: str | None) -> Sequence[bytes]:
-        self.parent = Run(self.run.output, parent) if parent else _run_around(self.folder)
+        self.parent = Run(self.run.output, parent) if parent else run_around(self.folder)
         self._load(self.parent.folder if self.parent else self.folder)
         if self.parent and not parent:
             self.also_forgotten = [read_forgotten(self.parent.output.direct)]
@@ -247,6 +247,6 @@ class Refresh(SparkWork):
         return parent["trained"]
 
 
-def _run_around(model: SparkPlace) -> Run[SparkPlace] | None:
+def run_around(model: SparkPlace) -> Run[SparkPlace] | None:
     found = re.fullmatch(rf"(.+)/runs/([^/]+)/{MODEL_FOLDER}", model.qualified)
     return Run(SparkPlace(model.spark, found[1]), found[2]) if found else None

@@ -45,6 +45,7 @@ def test_the_share_of_ids_that_meet_is_reported(clean):
     [
         ("exclude", pairs(item="{}.0", numbers=[12]), "'12.0', where .* has '12'"),
         ("items", pairs(item="{:05}", numbers=range(7, 60)), "'00007', where .* has '7'"),
+        ("exclude", pd.concat([pairs(), pairs(item="{}.0", numbers=[9])]), "'9.0', where"),
         ("users", pairs(user="U{}", numbers=[3]), "'U3', where .* has 'u3'"),
         ("forget", pairs(user="U{}", numbers=[3]), "'U3', where .* has 'u3'"),
         ("items", pairs(item="sku-{}"), "0 of the 60 item_ids .* 'sku-0', and the other '0'"),
@@ -64,8 +65,17 @@ def test_a_delivery_may_bring_new_ids_but_no_other_spelling(clean):
         with pytest.raises(InputError, match=r"saved history(?s:.*)events\.check_ids=false"):
             clean(saved, events=delivery)
     assert clean(saved, {"events.check_ids": False}, events=delivery).facts("events")["rows"] == 120
+    rated = clean(ratings=pairs().assign(rating=[1, 3, 5] * 20))
     with pytest.raises(InputError, match="though the saved ratings have one"):
-        clean(clean(ratings=pairs().assign(rating=4)), ratings=pairs())
+        clean(rated, ratings=pairs())
+    with pytest.raises(InputError, match="such as 80, and the model's scale is 1 to 5"):
+        clean(rated, ratings=pairs()[:9].assign(rating=80))
+
+
+def test_ids_of_other_types_are_compared_too(clean):
+    typed = pd.DataFrame({"user": [b"\xff\x01", b"\xfe"], "item": [1.0, 2.5]})
+    overlap = clean(events=typed, exclude=typed).tables["exclude"].report["overlap"]
+    assert [each["share"] for each in overlap.values()] == [1, 1]
 
 
 def test_ids_that_differ_by_case_within_the_events_are_different_ids(clean):

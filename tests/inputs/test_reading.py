@@ -40,6 +40,10 @@ def rows(cleaned, width=3):
         '"Rating","movieId","USERID"\n"4,5","a1","007"\n"3","b2","7"\n"1","a1","8"\n',
         "Ratings export, 2026\n\n" + CLEAN.replace("\n7", "\n,,\n\n7"),
         "Ratings export,,\n,,\n" + CLEAN,
+        CLEAN.replace("rating\n", "rating\n-------,----,---\n"),
+        "item_id,user_id,rating\na1,007,4.5,\nb2,7,3,\na1,8,1,\n",
+        "customer,sku,stars,b2b\n007,a1,4.5,0\n7,b2,3,1\n8,a1,1,0\n",
+        "note\tuser\titem\trating\ntwo\\\nlines\t007\ta1\t4.5\n\t7\tb2\t3\n\t8\ta1\t1\n",
         'user,item,stars,review\n007,a1,4.5,"two\nlines, ""quoted"""\n7,b2,3,\n8,a1,1,ok\n',
         "".join(f'{{"userId": "{u}", "item_id": "{i}", "rating": {r}}}\n' for u, i, r in ROWS),
     ],
@@ -89,6 +93,13 @@ def test_settings_decide_what_a_guess_cannot(load):
         (gzip.compress(b"1,2,3", mtime=0), r"\.gz"),
         (CLEAN + "item_id,user_id,rating\nc3,9,2\n", "another header at line 5"),
         ("user,item,note,grade\n1,2,fine,4\n", r"could be grade\. .*columns\.rating=grade"),
+        (CLEAN + "movieId,customer,stars\nc3,9,2\n", "another header"),
+        ('"user_id" "item_id" "rating"\n"1" 7 8 4\n"2" 7 9 4\n', "too many columns"),
+        ("ann,pen,good\nb1,c2,4\n", r"header=false"),
+        (
+            '{"user":1,"item":1,"time":1}\n{"user":1,"item":1,"ts":1}'.replace("{", '{"rating":1,'),
+            "as ts in others",
+        ),
         ("user,item,note\n1,2,fine\n", "No other column .* --events"),
         ("user,price,ware,rating\n1,9.99,a7,4\n", r"could be ware\. "),
         ("user,item,rating,time\n1,2,3,2026-03-25 10:00 IST\n", "timestamp is unreadable"),
@@ -131,7 +142,8 @@ def test_a_gzip_file_that_is_cut_short_is_refused(load):
     [
         "1774445400", "1774445400000", "2026-03-25 13:30", "2026-03-25T14:30:00+01:00",
         "25/03/2026 13:30", "3/25/2026 1:30 PM", "25.03.2026 13:30:00", "2026/03/25 13:30",
-        "25 Mar 2026 13:30", "20260325133000", "2026-03-25 09:30:00 America/New_York",
+        "25 Mar 2026 13:30", "20260325133000", "202603251330",
+        "2026-03-25 09:30:00 America/New_York",
         "2026-03-25 14:30:00 CET", "2026-03-25 15:30 GMT+2", "2026-03-25 19:00:00 +5:30",
         "2026-03-25T13:30Z", "2026-03-25 05:30:00.000 -0800", "3/25/2026 9:30 AM EDT",
         "2026-03-25T14:30+01:00[Europe/Paris]", "25/3/26 13:30", "2026-03-25 13:30:00 UTC",
@@ -260,6 +272,16 @@ def test_a_value_that_is_also_a_columns_name_makes_no_header(load):
     for desks in (["sport", "food", "news"], ["news", "food", "title"]):
         lines = "".join(f"S{n}\t{desks[n % 3]}\tA story\thttp://x/{n}\n" for n in range(30))
         assert load(lines, "items").report["used"] == 30
+
+
+def test_a_bar_may_be_part_of_an_id(load):
+    assert rows(load("idp|a,1,4\nidp|b,2,5\n")) == [("idp|a", "1", 4), ("idp|b", "2", 5)]
+    assert rows(load("idp|a\nidp|b\n", "users")) == [("idp|a",), ("idp|b",)]
+
+
+def test_ids_above_a_header_are_no_titles(load):
+    assert {("5",), ("bo",), ("7",)} <= set(rows(load("5\nbo\nuser_id\n7\n", "forget")))
+    assert rows(load("Leavers in March\nuser_id\n7\n", "forget")) == [("7",)]
 
 
 def test_a_short_first_row_is_no_title(load):

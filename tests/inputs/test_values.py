@@ -28,7 +28,8 @@ def test_null_markers_are_empty_cells_unless_a_setting_says_otherwise(load):
         (["1", "\\N", "n/a", "NA"], [1, None, None, None]),
         (["1.5", "2", "3", "call us"], [1.5, 2, 3, None]),
         (["1,299", "9.5", "1,299.50", ".5"], [1299, 9.5, 1299.5, 0.5]),
-        (["4,125", "3,5"], [4.125, 3.5]),
+        (["4,125", "3,5", "1.299", "1.299,50"], [4.125, 3.5, 1299, 1299.5]),
+        (["1.299", "2"], [1.299, 2]),
         (["Yes", "no", "NULL"], [True, False, None]),
         (["38", "40", "S", "XL"], None),
         (["1", "2", "3", "007"], None),
@@ -71,6 +72,7 @@ def test_an_items_time_is_read_as_a_clicks_is(load):
         dict.fromkeys(range(-10, 11), 50),
         dict.fromkeys(range(0, 101, 20), 50),
         dict.fromkeys(range(-2, 3), 50),
+        dict.fromkeys(range(-1, 4), 50),
         {-1: 300, 1: 700},
         {0: 700, 100: 300},
     ],
@@ -80,7 +82,7 @@ def test_the_usual_scales_pass_whole(counts):
     assert usual_range(*tally(counts)) == (min(counts), max(counts))
 
 
-@given(st.sampled_from([-999, -1, 7, 10, 55, 99, 999]), st.integers(1, 900))
+@given(st.sampled_from([-999, -1, 7, 10, 55, 99, 999]), st.integers(1, 5000))
 def test_no_share_of_strays_stretches_the_scale_unnoticed(stray, count):
     ratings = tally(STARS | {stray: count})
     assert usual_range(*ratings) == (1, 5)
@@ -89,6 +91,11 @@ def test_no_share_of_strays_stretches_the_scale_unnoticed(stray, count):
     else:
         with pytest.raises(InputError, match=r"ratings\.scale=\[1,5\]"):
             count_strays(*ratings, "", "x")
+
+
+def test_several_codes_are_all_strays():
+    assert usual_range(*tally(STARS | {-9: 25, -8: 25, 98: 25, 99: 25})) == (1, 5)
+    assert usual_range(*tally({1: 99, 2: 99, 3: 99, 4: 99, 99: 12})) == (1, 4)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,13 @@
 """Inputs in the shapes that people have, through to the lists."""
 
+from uuid import UUID
+
 import pandas as pd
 import pytest
 
 from sparkrec import InputError, LightNGSR, Recommender
 from sparkrec.cli.main import main
+from sparkrec.inputs.frames import in_spark
 from tests.support import KEY, manifest, table
 
 
@@ -49,8 +52,9 @@ def test_pandas_frames_keep_their_ids_and_times(spark):
     assert model.history.as_of == int(events.timestamp[0].timestamp())
     listed = table(model.recommend(pd.DataFrame({"user_id": ["c"]})))
     assert set(listed.item_id) == {first + 1, first + 2}
-    with pytest.raises(InputError, match="item_id"):
-        Recommender().fit(events.assign(item_id=[1, "b", 3, 4, 5]))
+    odd = events.assign(item_id=[1, "b", UUID(int=3), 2**64 - 1, None], month=pd.Period("2026-03"))
+    texts = [row.item_id for row in in_spark("events", odd, spark).collect()]
+    assert texts == ["1", "b", str(UUID(int=3)), str(2**64 - 1), None]
 
 
 def test_inspect_shows_how_each_input_was_understood(spark, tmp_path, capsys):
@@ -77,7 +81,10 @@ def test_inspect_shows_how_each_input_was_understood(spark, tmp_path, capsys):
         assert words in shown
     assert not (tmp_path / "out").exists()
 
-    assert main(["train", *job]) == 0
+    (tmp_path / "gone").write_text("c8\n")
+    assert main(["train", *job, "--forget", str(tmp_path / "gone")]) == 0
+    assert main(["inspect", "--model", job[-1], *job[:2]]) == 0
+    assert "89 read" in capsys.readouterr().out
     assert manifest(tmp_path / "out")["inputs"]["items"]["overlap"]["item_id"]["share"] == 0.5
     assert shares in next(tmp_path.glob("out/runs/*/report.html")).read_text()
     events.write_text("customer,sku,action\nC1,p1,buy\n")
