@@ -1,4 +1,8 @@
-"""Works out a delimited text file's layout from its first lines."""
+"""Works out a delimited text file's layout from its first lines.
+
+General sniffers, such as DuckDB's and CleverCSV, are wrong more often on these files: they know no
+column's name, no title above a header, and no `::`.
+"""
 
 import re
 from collections import Counter

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from sparkrec.inputs.kinds import ID_COLUMNS, RECEIVED
 from sparkrec.runtime.errors import InputError
@@ -127,9 +128,10 @@ def compare(comparisons: Sequence[Comparison]) -> Iterator[Overlap]:
     plan = [[sets.index((side, c.role)) for side in (c.own, *c.others)] for c in comparisons]
 
     def in_task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        rows = pa.Table.from_batches(batches, pa.schema({"id": pa.string(), "set": pa.int32()}))
-        numbers = {number for each in plan for number in each}
-        yield _measure_all(plan, {n: rows["id"].filter(pc.equal(rows["set"], n)) for n in numbers})
+        if received := list(batches):
+            ids, numbers = pa.Table.from_batches(received).columns
+            used = {number for each in plan for number in each}
+            yield _measure_all(plan, {n: ids.filter(pc.equal(numbers, n)) for n in used})
 
     if sum(side.size for side in {side for side, _ in sets}) <= ROWS_ON_THE_DRIVER:
         ids = {number: side.distinct_ids(role) for number, (side, role) in enumerate(sets)}
@@ -138,10 +140,7 @@ def compare(comparisons: Sequence[Comparison]) -> Iterator[Overlap]:
         each = (side.ids(role).withColumn("set", F.lit(n)) for n, (side, role) in enumerate(sets))
         plain = F.regexp_replace(F.lower("id"), _SPELLING, "")
         shared = reduce(DataFrame.union, each).distinct().repartition(plain)
-        schema = ", ".join(
-            f"{n} {'long' if n not in _EXAMPLES else 'string'}" for n in _FOUND.names
-        )
-        found = shared.mapInArrow(in_task, schema).toArrow().to_pylist()
+        found = shared.mapInArrow(in_task, from_arrow_schema(_FOUND)).toArrow().to_pylist()
     for number, asked in enumerate(comparisons):
         parts = sorted((p for p in found if p["number"] == number), key=lambda p: -p["near"])
         examples: dict[str, Any] = {

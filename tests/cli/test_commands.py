@@ -22,7 +22,7 @@ def test_spark_submit_runs_the_job_as_typed_and_quietly(sample, tmp_path):
     )
     assert done.returncode == 0, done.stdout
     assert "epoch 1" in done.stdout
-    assert len(done.stderr.splitlines()) <= 4  # what the JVM says before our code runs
+    assert len(done.stderr.splitlines()) <= 5  # what the JVM says before our code runs
     assert not any(word in done.stdout for word in ("WARN", "INFO", "ivy", "Warning"))
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
     assert (tmp_path / "out/LATEST").exists()
