@@ -1,5 +1,6 @@
 """Reads numbers as people write them."""
 
+import re
 from collections.abc import Callable
 
 from pyspark.sql import Column, DataFrame
@@ -8,6 +9,7 @@ from pyspark.sql.types import StringType
 
 THOUSANDS_OR_DECIMALS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 ONLY_DECIMAL_COMMA = r"^[-+]?(\d+,(\d{1,2}|\d{4,})|0,\d+)$"
+_GROUPED_BY_POINTS = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"
 
 Respelling = Callable[[Column], Column]
 
@@ -26,6 +28,17 @@ def number_faults(frame: DataFrame, name: str, respell: Respelling) -> list[tupl
         (number(frame, name, respell).isNull(), f"{name} is not a finite number"),
         (thousands, f"{name}'s comma could mark decimals or thousands (use a point, or none)"),
     ]
+
+
+def has_decimal_commas(cells: list[str]) -> bool:
+    """Beside 3,5 and with no decimal point in sight, 4,125 is a decimal and 1.250 is not."""
+    points = any("." in cell and not re.match(_GROUPED_BY_POINTS, cell) for cell in cells)
+    return not points and any(re.match(ONLY_DECIMAL_COMMA, cell) for cell in cells)
+
+
+def with_decimal_point(text: Column) -> Column:
+    clear = text.rlike(f"{THOUSANDS_OR_DECIMALS}|{_GROUPED_BY_POINTS}")
+    return F.when(clear, F.translate(text, ",.", ".")).otherwise(text)
 
 
 def as_a_vote(text: Column) -> Column:

@@ -1,18 +1,17 @@
 """Has Spark split delimited text into cells, each file by its own dialect."""
 
-import re
 from dataclasses import replace
 from functools import partial, reduce
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from sparkrec.inputs.columns import UNNAMED, Rows, find_columns, header_cells, unnamed_columns
+from sparkrec.inputs.columns import UNNAMED, find_columns, header_cells, unnamed_columns
 from sparkrec.inputs.delimited import Dialect
 from sparkrec.inputs.found import DAMAGED, PLACE, Input, described, is_among, renamed
 from sparkrec.inputs.kinds import Kind
 from sparkrec.inputs.lines import Records, TextFiles, evened, in_source
-from sparkrec.inputs.numbers import ONLY_DECIMAL_COMMA, THOUSANDS_OR_DECIMALS
+from sparkrec.inputs.numbers import has_decimal_commas, with_decimal_point
 from sparkrec.inputs.records import QUOTED, RULE
 from sparkrec.inputs.settings import InputSettings
 from sparkrec.runtime.errors import InputError
@@ -85,11 +84,8 @@ def _read_alike(
     records = TextFiles(kind.name, dialect, id_names, settings).read(spark, globs, files, source)
     ours = {column: _cell(place, records.needs_care) for column, place in places.items()}
     for column in ours.keys() & {"rating", "weight"}:
-        if _has_decimal_commas(dialect.sample, places[column]):
-            plain = F.translate(ours[column], ",", ".")
-            ours[column] = F.when(ours[column].rlike(THOUSANDS_OR_DECIMALS), plain).otherwise(
-                ours[column]
-            )
+        if has_decimal_commas([row[places[column]] for row in dialect.sample]):
+            ours[column] = with_decimal_point(ours[column])
     options = {
         "format": "delimited",
         "separator": dialect.grammar.separator,
@@ -129,9 +125,3 @@ def _cell(place: int, may_be_quoted: bool) -> Column:
     inner = F.replace(text.substr(F.lit(2), F.length(text) - 2), F.lit('""'), F.lit('"'))
     is_quoted = text.startswith('"') & text.rlike(QUOTED)
     return F.when(is_quoted, F.when(text != '""', inner)).when(text != "", text)
-
-
-def _has_decimal_commas(sample: Rows, place: int) -> bool:
-    """Beside 3,5 and with no point in sight, 4,125 is a decimal too."""
-    cells = [row[place] for row in sample]
-    return "." not in "".join(cells) and any(re.match(ONLY_DECIMAL_COMMA, cell) for cell in cells)

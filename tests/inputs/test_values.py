@@ -50,7 +50,7 @@ def test_an_item_column_takes_the_type_of_nearly_all_its_cells(load, cells, valu
         ("1,a\n2,a\n", [1, 1]),
         ("user_id,item_id,rating\n1,a,True\n2,a,FALSE\n", [1, 0]),
         ("user_id:token\titem_id:token\trating:float\n1\ta\t4\n", [4]),
-        ("user_id;item_id;rating\n1;a;2,375\n2;a;1,5\n", [2.375, 1.5]),
+        ("user_id;item_id;rating\n1;a;2,375\n2;a;1,5\n3;a;1.250\n", [2.375, 1.5, 1250]),
     ],
 )
 def test_ratings_need_not_be_stars(load, content, ratings):
