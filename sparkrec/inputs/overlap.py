@@ -81,7 +81,6 @@ class Comparison:
     own: Side
     others: tuple[Side, ...]
     may_be_new: bool = False  # whether it is there to bring ids that the logs lack
-    may_differ: bool = False  # whether it may have no id in common with them
     exact: bool = False  # whether a single miss does harm
 
 
@@ -101,7 +100,14 @@ class Overlap:
         share = round(self.known / self.ids, 4) if self.ids else None
         return {"ids": self.ids, "known": self.known, "share": share}
 
-    def check(self) -> None:
+    @property
+    def is_foreign(self) -> bool:
+        """Whether next to none match, of enough ids to tell."""
+        enough = min(self.theirs / 2, LARGE_DELIVERY) if self.asked.may_be_new else 0
+        few = self.known < NEXT_TO_NONE * min(self.ids, self.theirs)
+        return few and self.ids >= max(ENOUGH_IDS, enough)
+
+    def check(self, must_meet: bool) -> None:
         asked, theirs = self.asked, " and ".join(side.source for side in self.asked.others)
         escape = f"or if they really are different, --set {asked.own.name}.check_ids=false"
         # Where ids do differ by case or padding alone, some will by chance.
@@ -112,9 +118,7 @@ class Overlap:
                 f"{self.other!r}. {self.near:,} of its {self.ids:,} differ only in such "
                 f"spelling.\nWrite the ids alike in both, {escape}"
             )
-        enough = min(self.theirs / 2, LARGE_DELIVERY) if asked.may_be_new else 0
-        telling = self.ids >= max(ENOUGH_IDS, enough) and not asked.may_differ
-        if telling and self.known < NEXT_TO_NONE * min(self.ids, self.theirs):
+        if must_meet and self.is_foreign:
             raise InputError(
                 f"{self.known:,} of the {self.ids:,} {asked.role}s in {asked.own.source} are in "
                 f"{theirs}. One has {self.own!r}, and the other {self.other!r}.\n"

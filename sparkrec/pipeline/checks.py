@@ -33,10 +33,13 @@ def checked(
         reports["ratings"]["strays"] = _count_strays(tables["ratings"], inputs["ratings"][0])
     logs = {name: _side(name, tables[name]) for name in LOGS if name in tables}
     asked = [*_comparisons(tables, earlier, reports, logs), *_unfound(tables, forgetting, logs)]
-    for overlap in compare(asked) if asked else ():
+    overlaps = list(compare(asked)) if asked else []
+    # Either their users or their items are enough to join two logs.
+    joined = {each.asked.own.name for each in overlaps if not each.is_foreign} & logs.keys()
+    for overlap in overlaps:
         name, role = overlap.asked.own.name, overlap.asked.role
         if settings.of_input(name).check_ids:
-            overlap.check()
+            overlap.check(must_meet=name != "forget" and (name not in joined or bool(earlier)))
         if name in reports:
             reports[name].setdefault("overlap", {})[role] = overlap.figures
     for name in logs.keys() & inputs.keys():
@@ -66,8 +69,6 @@ def _comparisons(
                 own,
                 others,
                 may_be_new=name in ("items", "users") or table.delivered is not None,
-                # Visitors who click need not be known as the customers who buy.
-                may_differ=name in logs and role == "user_id" and not saved,
                 exact=name == "exclude",
             )
 
@@ -79,9 +80,7 @@ def _unfound(
     if ids := forgetting.not_among(frozenset().union(*(each.found for each in tables.values()))):
         others, texts = tuple(logs.values()), [each.decode(errors="replace") for each in ids]
         rows = others[0].rows.sparkSession.createDataFrame(pa.table({"user_id": texts}))
-        yield Comparison(
-            "user_id", Side("forget", "--forget", rows, len(ids)), others, True, True, True
-        )
+        yield Comparison("user_id", Side("forget", "--forget", rows, len(ids)), others, exact=True)
 
 
 def _side(name: str, table: Clean) -> Side:

@@ -49,6 +49,7 @@ def test_the_share_of_ids_that_meet_is_reported(clean):
         ("users", pairs(user="U{}", numbers=[3]), "'U3', where .* has 'u3'"),
         ("forget", pairs(user="U{}", numbers=[3]), "'U3', where .* has 'u3'"),
         ("items", pairs(item="sku-{}"), "0 of the 60 item_ids .* 'sku-0', and the other '0'"),
+        ("ratings", pairs("v{}", "film-{}"), "0 of the 60 user_ids"),
         ("events", pd.concat([pairs(), pairs(item="{}.0", numbers=[5])]), "both as '5' and"),
     ],
 )

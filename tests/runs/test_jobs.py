@@ -115,7 +115,7 @@ def test_users_and_exclusions_narrow_the_lists(output, tmp_path):
         (None, [], "does not exist"),
         ("", [], "is empty"),
         ("user_id,item_id,rating\n", [], "is empty"),
-        ("user_id,item_id\n1,2\n", [], "no column for rating"),
+        ("user_id,item_id,grade\n1,2,3\n", [], "no column for rating"),
         ("1,2,3\n", ["--set=lists.where=nope > 1"], "`nope` cannot be resolved"),
         ("1,2,3\n", ["--set=sed=1"], "Did you mean seed?"),
     ],
