@@ -19,7 +19,7 @@ from pyspark.sql import functions as F
 from sparkrec.inputs.columns import plain_name
 from sparkrec.inputs.delimited import Dialect
 from sparkrec.inputs.found import FILE, PLACE, SPLIT, is_among, place, placed
-from sparkrec.inputs.records import SPACES
+from sparkrec.inputs.records import SPACES, Record
 from sparkrec.inputs.settings import InputSettings
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.storage import SparkPlace
@@ -145,28 +145,12 @@ class TextFiles:
 
     def _checked(self, lines: Iterable[str]) -> Iterator[str]:
         """A file's records. One that is its header again, as after `cat`, is left out."""
-        grammar, width, multiline = (
-            self.dialect.grammar,
-            self.dialect.width,
-            self.settings.multiline,
-        )
-        header = [plain_name(name) for name in self.dialect.header or ()]
-        ids = set(map(plain_name, self.id_names))
+        grammar, width = self.dialect.grammar, self.dialect.width
+        multiline = self.settings.multiline
         joined, doubtful, has_strays = 0, list[int](), False
         for record in grammar.records(lines, width, multiline is not False):
-            if self._names_an_id(record.text):
-                cells = list(map(plain_name, grammar.cells(record.text)))
-                if cells == header and (width > 1 or record.text in self.dialect.preamble):
-                    continue
-                if (
-                    ids <= set(cells)
-                    and len(cells) > 1
-                    and record.text not in self.dialect.preamble
-                ):
-                    raise LineError(
-                        f"has another header at line {record.line:,}: {record.text[:200]}\n"
-                        "Save each table as a file of its own, and name their folder."
-                    )
+            if self._names_an_id(record.text) and self._is_the_header(record):
+                continue
             has_strays |= record.has_stray_quote
             if multiline is None and "\n" in record.text and '"' in record.text:
                 joined += 1
@@ -178,6 +162,20 @@ class TextFiles:
                 "what lies between looks like rows.\nIf it is a stray quote, "
                 f"--set {self.name}.multiline=false. If a cell holds those lines, =true"
             )
+
+    def _is_the_header(self, record: Record) -> bool:
+        """Refuses any other. One name is no sign of that, as "product" may be a value too."""
+        cells = list(map(plain_name, self.dialect.grammar.cells(record.text)))
+        header = [plain_name(name) for name in self.dialect.header or ()]
+        if record.text in self.dialect.preamble or (cells == header and len(cells) > 1):
+            return True
+        ids = set(map(plain_name, self.id_names))
+        if ids <= set(cells) and len(set(cells) & set(header) if header else cells) > 1:
+            raise LineError(
+                f"has another header at line {record.line:,}: {record.text[:200]}\n"
+                "Save each table as a file of its own, and name their folder."
+            )
+        return False
 
 
 def evened(line: Column, separator: str) -> Column:

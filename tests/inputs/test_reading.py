@@ -272,6 +272,7 @@ def test_a_value_that_is_also_a_columns_name_makes_no_header(load):
     for desks in (["sport", "food", "news"], ["news", "food", "title"]):
         lines = "".join(f"S{n}\t{desks[n % 3]}\tA story\thttp://x/{n}\n" for n in range(30))
         assert load(lines, "items").report["used"] == 30
+    assert load("product,kind\n1,service\n2,product\n", "items").report["used"] == 2
 
 
 def test_a_bar_may_be_part_of_an_id(load):
