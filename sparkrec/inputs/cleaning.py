@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from math import exp
+from operator import or_
 from typing import Any
 
 from pyspark.sql import Column, DataFrame, Observation
@@ -219,8 +220,8 @@ def _measures(
         measures |= {"newest": F.max(F.when(present, time)), "newest_read": F.max(time)}
         measures["dated"] = F.count_if(usable & F.isnotnull("timestamp"))
         measures["oldest_new"] = F.min(F.when(new, time))
-    for name in text_ids if kind.is_log else ():
-        measures[f"{name}s_as_floats"] = F.count_if(usable & F.col(name).endswith(".0"))
+    if kind.is_log and text_ids:
+        measures["has_floats"] = F.max(reduce(or_, (F.col(n).endswith(".0") for n in text_ids)))
     if kind.is_log and "session_id" in names:
         measures["guests"] = F.count_if(new & usable & F.isnull("user_id"))
     if kind == RATINGS:

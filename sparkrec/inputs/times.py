@@ -10,7 +10,7 @@ from pyspark.sql.types import DateType, StringType, TimestampNTZType, TimestampT
 from sparkrec.inputs.found import is_among
 from sparkrec.runtime.errors import InputError
 
-TIME, _ZONE = "_time", "_zone"
+TIME, _TEXT, _ZONE = "_time", "_text", "_zone"
 # Those that Java lacks, or takes for a region with summer time, or for one of several places.
 _ABBREVIATIONS = (
     "WEST:+01,CEST:+02,EEST:+03,MSK:+03,SGT:+08,HKT:+08,KST:+09,AEST:+10,AEDT:+11,"
@@ -43,36 +43,31 @@ def with_times(
         return frame.withColumn(TIME, column)
     if isinstance(kind, DateType | TimestampNTZType):
         return frame.withColumn(TIME, _from_utc(column.cast("timestamp_ntz")))
-    text, number = F.trim(column.cast("string")), F.col(TIME)
+    text = F.trim(column.cast("string"))
     if pattern and pattern not in NUMBERINGS:
         _check_pattern(frame, pattern, key)
         return frame.withColumn(TIME, _with_pattern(text, pattern))
-    is_iso = F.instr(text, "-") == 5  # it starts with a year; quicker to tell than by a pattern
-    dotted = F.replace(text, F.lit(","), F.lit("."))
-    as_number = (
-        F.when(~is_iso & text.rlike(_NUMBER), dotted.try_cast("double"))
-        if isinstance(kind, StringType)
-        else column.cast("double")
-    )
-    numbered = frame.withColumn(TIME, as_number)
+    is_text, number = isinstance(kind, StringType), F.col(TIME)
+    frame, text = frame.withColumn(_TEXT, text), F.col(_TEXT)
+    is_iso, dotted = F.instr(text, "-") == 5, F.replace(text, F.lit(","), F.lit("."))
+    as_number = F.when(~is_iso & text.rlike(_NUMBER), dotted) if is_text else column
+    numbered = frame.withColumn(TIME, as_number.try_cast("double"))
+    time = F.when(number.isNotNull(), _from_number(number))
     if pattern:
         unit, zero = NUMBERINGS[pattern]
         millis = F.round((number - zero) * unit * 1e3).try_cast("long")
-        return numbered.withColumn(TIME, F.timestamp_millis(F.when(F.abs(millis) < 1e15, millis)))
-    time = F.when(number.isNotNull(), _from_number(number))
-    if isinstance(kind, StringType):
-        zone, ends_in_seconds = (
-            F.col(_ZONE),
-            (F.octet_length(text) == 19) & (text.substr(17, 1) == ":"),
-        )
+        time = F.timestamp_millis(F.when(F.abs(millis) < 1e15, millis))
+    elif is_text:
+        zone, ends_in_seconds = F.col(_ZONE), (F.length(text) == 19) & (text.substr(17, 1) == ":")
         found = F.when(number.isNotNull() | (is_iso & ends_in_seconds), "")
         numbered = numbered.withColumn(_ZONE, found.otherwise(_zone_in(text)))
         others = frame.where(~is_iso & ~text.rlike(f"{_NUMBER}|^$"))
         clocks = others.select(_without(text, _zone_in(text)).alias("text"))
         local = _in_local_spelling(_without(text, zone), clocks, source, key)
         iso = _from_utc(_without(dotted, zone).try_cast("timestamp_ntz"))
-        time = time.otherwise(_in_zone(F.when(is_iso, iso).otherwise(local), zone))
-    return numbered.withColumn(TIME, time).drop(_ZONE)
+        as_if_utc = time.when(is_iso, iso).otherwise(local)
+        numbered, time = numbered.withColumn(TIME, as_if_utc), _in_zone(F.col(TIME), zone)
+    return numbered.withColumn(TIME, time).drop(_TEXT, _ZONE)
 
 
 def _without(text: Column, end: Column) -> Column:
@@ -90,7 +85,7 @@ def _in_zone(as_if_utc: Column, zone: Column) -> Column:
     offsets = F.str_to_map(F.lit(_ABBREVIATIONS))
     wall_clock = F.timestamp_add("MICROSECOND", F.unix_micros(as_if_utc), _epoch()).cast("string")
     zoned = F.concat(wall_clock, F.lit(" "), F.coalesce(F.try_element_at(offsets, name), name))
-    is_utc = is_among(F.trim(zone), ("", "Z", "z", "UTC", "+00:00"))
+    is_utc = is_among(zone, ("", "Z", " UTC", "+00:00"))
     return F.when(is_utc, as_if_utc).otherwise(zoned.try_cast("timestamp"))
 
 

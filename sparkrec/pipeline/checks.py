@@ -43,9 +43,8 @@ def checked(
         if name in reports:
             reports[name].setdefault("overlap", {})[role] = overlap.figures
     for name in logs.keys() & inputs.keys():
-        facts = tables[name].facts
-        for role in ("user_id", "item_id") if settings.of_input(name).check_ids else ():
-            if 0 < facts.get(f"{role}s_as_floats", 0) < facts["rows"]:
+        if tables[name].facts.get("has_floats") and settings.of_input(name).check_ids:
+            for role in ("user_id", "item_id"):
                 check_one_spelling(logs[name], role)
     return {**tables, **{name: replace(tables[name], report=reports[name]) for name in reports}}
 

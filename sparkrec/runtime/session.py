@@ -22,6 +22,7 @@ DEFAULTS = {
     "spark.sql.session.timeZone": "UTC",
     # A call site is looked up for every column expression, at several JVM round trips each.
     "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.sql.codegen.hugeMethodLimit": "8000",  # the JVM only interprets a longer method
     "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
     "spark.sql.execution.arrow.maxBytesPerBatch": str(8 << 20),
     "spark.sql.legacy.parquet.nanosAsLong": "true",  # pandas writes times that Spark else refuses
