@@ -1,7 +1,7 @@
 """Stores each input's usable rows, once each, and accounts for all the others."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from math import exp
 from operator import or_
@@ -32,6 +32,7 @@ from sparkrec.inputs.parsing import (
     HARMLESS,
     NOT_RATED,
     OFF_THE_SCALE,
+    UNREADABLE_TIME,
     IdTypes,
     parse,
 )
@@ -96,6 +97,9 @@ def clean(
         observed = marked.observe(seen, *_measures(kind, usable, stored, kept, selection, types))
         frame = keep(observed.where(stored).select(*map(quoted, kept)))
     facts = dict(seen.get)
+    if facts.pop("unread_times") and any(found.plain_times for found in inputs):
+        thorough = [replace(found, plain_times=False) for found in inputs]
+        return clean(kind, thorough, types, settings, keep, selection, saved, received)
     counts = {name: facts.pop(name) for name in ("read", "used", "rejected", "faulty")}
     if (header := facts.pop("header", None)) and any("header" in each.options for each in inputs):
         raise InputError(
@@ -202,6 +206,7 @@ def _measures(
         "used": F.count_if(new & usable),
         "rejected": F.count(cause),
         "faulty": F.count_if(~cause.isin(*HARMLESS)),
+        "unread_times": F.count_if(F.col(CAUSE).contains(UNREADABLE_TIME)),
         "forgotten": F.count_if(~present),
         "rows": F.count_if(usable),
         "digest": F.sum(F.shiftright(digest, 34)),

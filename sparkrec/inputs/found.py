@@ -25,6 +25,7 @@ class Input:
     source: str
     frame: DataFrame
     options: dict[str, Any] = field(default_factory=dict)  # how it was read
+    plain_times: bool = False  # whether its first rows have only numbers and ISO 8601 for times
 
 
 def from_frame(kind: Kind, frame: DataFrame, settings: InputSettings, source: str = "") -> Input:

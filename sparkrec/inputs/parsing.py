@@ -24,6 +24,7 @@ from sparkrec.runtime.errors import InputError
 CAUSE = "_cause"
 AS_FOUND = "_row"
 UNREADABLE = "unreadable row, or too many columns"
+UNREADABLE_TIME = "is unreadable"
 # Valid rows that the models have no use for. They are set aside, but are no sign of a bad file.
 SELF_TRUST, NO_TRUST = "self-trust", "zero or negative trust"
 NOT_RATED = "seen, but not rated"
@@ -96,9 +97,13 @@ def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
         name = "timestamp" if kind.is_log else "published_at"
         columns[name], key = F.lit(None).cast("timestamp"), f"{kind.name}.timestamp_format"
         if name in frame.columns:
-            frame = with_times(frame, name, settings.timestamp_format, found.source, key)
+            frame = with_times(
+                frame, name, settings.timestamp_format, found.source, key, found.plain_times
+            )
             columns[name], missing = F.col(TIME), F.isnull(TIME)
-            faults.append((missing & ~_is_empty(frame, name), f"{name} is unreadable (see {key})"))
+            faults.append(
+                (missing & ~_is_empty(frame, name), f"{name} {UNREADABLE_TIME} (see {key})")
+            )
             faults += [(missing, f"empty {name}")] if name in kind.required else []
     if "session_id" in frame.columns and kind.is_log:
         session = F.col("session_id").cast("string")

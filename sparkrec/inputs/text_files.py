@@ -14,6 +14,7 @@ from sparkrec.inputs.lines import Records, TextFiles, evened, in_source
 from sparkrec.inputs.numbers import has_decimal_commas, with_decimal_point
 from sparkrec.inputs.records import QUOTED, RULE
 from sparkrec.inputs.settings import InputSettings
+from sparkrec.inputs.times import are_plain
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.storage import SparkPlace, literal_glob
 
@@ -41,7 +42,8 @@ def read_delimited(
     union = partial(DataFrame.unionByName, allowMissingColumns=True)
     frame = reduce(union, (part.frame for part in parts.values()))
     options = next(iter(parts.values())).options
-    return Input(kind, source, frame, options | {"layouts": len(parts)})
+    plain = all(part.plain_times for part in parts.values())
+    return Input(kind, source, frame, options | {"layouts": len(parts)}, plain)
 
 
 def _check_agreement(parts: dict[str, Input], source: str) -> None:
@@ -95,7 +97,9 @@ def _read_alike(
     }
     kept = dict.fromkeys(names if kind.keeps_other_columns else ())
     every = {name: _cell(names.index(name), records.needs_care) for name in kept}
-    return Input(kind, source, renamed(_split(records, dialect), kind, ours, every), options)
+    times = [places[name] for name in ("timestamp", "published_at") if name in places]
+    plain = bool(times) and are_plain(row[times[0]] for row in dialect.sample)
+    return Input(kind, source, renamed(_split(records, dialect), kind, ours, every), options, plain)
 
 
 def _split(records: Records, dialect: Dialect) -> DataFrame:

@@ -1,6 +1,7 @@
 """Reads a column of times, however they are spelled. A time with no zone is in UTC."""
 
 import re
+from collections.abc import Iterable
 
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
@@ -32,9 +33,10 @@ SPREADSHEET_DAYS = range(36526, 54789)  # the years 2000 to 2049
 
 
 def with_times(
-    frame: DataFrame, name: str, pattern: str | None, source: str, key: str
+    frame: DataFrame, name: str, pattern: str | None, source: str, key: str, plain: bool
 ) -> DataFrame:
     """Add TIME, which is null where `name` cannot be read. `key` is the setting of `pattern`.
+    With `plain`, no pass is made to look for local spellings, which are then null too.
 
     Each step is a column of its own, as Spark would work an expression out again at every use.
     """
@@ -63,11 +65,17 @@ def with_times(
         numbered = numbered.withColumn(_ZONE, found.otherwise(_zone_in(text)))
         others = frame.where(~is_iso & ~text.rlike(f"{_NUMBER}|^$"))
         clocks = others.select(_without(text, _zone_in(text)).alias("text"))
-        local = _in_local_spelling(_without(text, zone), clocks, source, key)
+        local = (
+            F.lit(None) if plain else _in_local_spelling(_without(text, zone), clocks, source, key)
+        )
         iso = _from_utc(_without(dotted, zone).try_cast("timestamp_ntz"))
         as_if_utc = time.when(is_iso, iso).otherwise(local)
         numbered, time = numbered.withColumn(TIME, as_if_utc), _in_zone(F.col(TIME), zone)
     return numbered.withColumn(TIME, time).drop(_TEXT, _ZONE)
+
+
+def are_plain(cells: Iterable[str]) -> bool:
+    return all(cell.find("-") == 4 or re.match(_NUMBER, cell) for cell in cells if cell)
 
 
 def _without(text: Column, end: Column) -> Column:

@@ -154,6 +154,11 @@ def test_a_time_is_the_same_however_it_is_spelled(load, spelling):
     assert cleaned.facts["newest"] == datetime(2026, 3, 25, 13, 30, tzinfo=UTC).timestamp()
 
 
+def test_a_date_in_another_spelling_is_read_however_late_it_comes(load):
+    lines = "".join(f"{n},1,3,2026-03-24\n" for n in range(600))
+    assert load(lines + "x,1,3,25/03/2026\n").report["used"] == 601
+
+
 def test_a_year_of_two_digits_may_be_in_the_last_century(load):
     assert load("1,2,3,25/3/97\n").facts["newest"] == datetime(1997, 3, 25, tzinfo=UTC).timestamp()
 
