@@ -9,11 +9,13 @@ from pyspark.sql import functions as F
 
 from sparkrec.cli.grids import print_grid
 from sparkrec.cli.job import read_request, session_for
+from sparkrec.inputs.cleaning import by_cause
 from sparkrec.inputs.forgetting import Forgetting
 from sparkrec.inputs.found import Input, quoted
 from sparkrec.inputs.kinds import COPY, RECEIVED, SUPERSEDED
 from sparkrec.inputs.selection import Selection
 from sparkrec.pipeline import saved
+from sparkrec.pipeline.handover import draft_spec, lay_out
 from sparkrec.pipeline.history import History
 from sparkrec.pipeline.model import Model, judge_items
 from sparkrec.pipeline.settings import Settings
@@ -35,9 +37,9 @@ def inspect(arguments: argparse.Namespace) -> None:
         settings, earlier = Settings().updated(request.changes), None
         outputs = [SparkPlace(spark, request.output)]
         if arguments.model:
-            run = run_around(saved.find(SparkPlace(spark, arguments.model))[0])
-            outputs += [run.output] if run else []
-            model = Model.load(spark, arguments.model)
+            folder, _ = saved.find(SparkPlace(spark, arguments.model))
+            outputs += [run.output] if (run := run_around(folder)) else []
+            model = Model.load(spark, folder.uri)
             settings, earlier = model.settings_with(request.changes), model.history
         inputs = read_inputs(spark, request, settings, earlier)
         for found in (each for several in inputs.values() for each in several):
@@ -49,7 +51,8 @@ def inspect(arguments: argparse.Namespace) -> None:
         for name in filter(history.tables.__contains__, inputs):
             for grid in _contents(name, history):
                 print_grid(grid)
-        types = history.event_types(settings)
+        types = history.event_types(settings) if earlier else draft_spec(history, settings).types
+        lay_out(history, settings)
         judge_items(history, settings)
         targets = ", ".join(filter(types.is_target, types.names))
         print_grid(Grid(f"A job would accept these inputs. Lists would lead to: {targets}", [], []))
@@ -70,8 +73,7 @@ def _contents(name: str, history: History) -> Iterator[Grid]:
     table = history.tables[name]
     report, facts = table.report or {}, table.facts
     fates = ", ".join(f"{report[fate]:,} {fate}" for fate in ("read", "used", "merged", "rejected"))
-    own = F.unix_micros(RECEIVED) == table.delivered if table.delivered else F.lit(True)
-    yield _first_rows(f"{name}: {fates}", table.frame.where(own))
+    yield _first_rows(f"{name}: {fates}", table.frame.where(table.is_new))
     notes = list(findings(name, report))
     if facts.get("newest") is not None:
         ends = (datetime.fromtimestamp(facts[end], UTC) for end in ("oldest", "newest"))
@@ -86,9 +88,8 @@ def _contents(name: str, history: History) -> Iterator[Grid]:
         rows = [[kind, f"{count['rows']:,}"] for kind, count in counts]
         yield Grid(f"{name}: types", ["type", "rows"], rows)
     if table.rejected is not None:
-        causes = history.forgetting.withhold(table.rejected).groupBy("cause")
-        found = causes.agg(F.count("*").alias("rows"), F.min("row")).orderBy(F.desc("rows"))
-        rows = [[cause, f"{count:,}", row[:100]] for cause, count, row in found.collect()]
+        causes = by_cause(history.forgetting.withhold(table.rejected))
+        rows = [[cause, f"{count:,}", row[:100]] for cause, count, row in causes]
         yield Grid(f"{name}: rejected", ["cause", "rows", "such as"], rows)
 
 

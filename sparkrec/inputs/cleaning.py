@@ -7,20 +7,18 @@ from math import exp
 from operator import or_
 from typing import Any
 
-from pyspark.sql import Column, DataFrame, Observation
+from pyspark.sql import Column, DataFrame, Observation, Row
 from pyspark.sql import functions as F
 
-from sparkrec.inputs.columns import plain_name
 from sparkrec.inputs.event_times import measure_times
 from sparkrec.inputs.event_types import MOST_TYPES, UNTYPED
 from sparkrec.inputs.failures import explained
 from sparkrec.inputs.forgetting import FORGOTTEN, FOUND
-from sparkrec.inputs.found import PLACE, Input, is_among, place, quoted
+from sparkrec.inputs.found import PLACE, Input, place, quoted
 from sparkrec.inputs.kinds import (
     CLICKS,
     COPY,
     EVENTS,
-    ID_COLUMNS,
     RATINGS,
     RECEIVED,
     SUPERSEDED,
@@ -30,16 +28,16 @@ from sparkrec.inputs.parsing import (
     AS_FOUND,
     CAUSE,
     HARMLESS,
+    LOCAL_DATE,
     NOT_RATED,
     OFF_THE_SCALE,
-    UNREADABLE_TIME,
     IdTypes,
     parse,
 )
 from sparkrec.inputs.repeats import REPEAT, SAVED, mark_repeats
 from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.settings import DatedInput, InputSettings
-from sparkrec.inputs.times import check_not_days
+from sparkrec.inputs.times import check_are_seconds
 from sparkrec.runtime.errors import InputError
 
 REJECTED_SCHEMA = "source string, cause string, row string"
@@ -59,6 +57,11 @@ class Clean:
     @property
     def digest(self) -> list[int]:
         return [self.facts["rows"], self.facts["digest"]]
+
+    @property
+    def is_new(self) -> Column:
+        """Whether a row came with the inputs, and not with a saved history."""
+        return F.unix_micros(RECEIVED).eqNullSafe(self.delivered) if self.delivered else F.lit(True)
 
 
 def clean(
@@ -97,15 +100,10 @@ def clean(
         observed = marked.observe(seen, *_measures(kind, usable, stored, kept, selection, types))
         frame = keep(observed.where(stored).select(*map(quoted, kept)))
     facts = dict(seen.get)
-    if facts.pop("unread_times") and any(found.plain_times for found in inputs):
+    if facts.pop("local_dates"):
         thorough = [replace(found, plain_times=False) for found in inputs]
         return clean(kind, thorough, types, settings, keep, selection, saved, received)
     counts = {name: facts.pop(name) for name in ("read", "used", "rejected", "faulty")}
-    if (header := facts.pop("header", None)) and any("header" in each.options for each in inputs):
-        raise InputError(
-            f"{source} has another header among its rows: {header}\n"
-            "Save each table as a file of its own, and name their folder."
-        )
     forgotten_users = frozenset(facts.pop("found", "").split())
     arrivals = (received, saved.facts.get("received_at") if saved else None)
     facts["received_at"] = max(filter(None, arrivals), default=None)
@@ -127,7 +125,7 @@ def clean(
     if facts.get("published") and isinstance(settings, DatedInput):
         first, last = facts.pop("first_published"), facts.pop("last_published")
         if inputs and not settings.timestamp_format:
-            check_not_days(first, last, source, f"{kind.name}.timestamp_format")
+            check_are_seconds(first, last, source, f"{kind.name}.timestamp_format")
     report = {
         "source": source,
         "options": [found.options for found in inputs],
@@ -146,6 +144,12 @@ def strictly_typed(found: Input, types: IdTypes, settings: InputSettings) -> Dat
     rows = parse(found, types, settings)
     checked = F.when(F.col(CAUSE).isNull(), True).otherwise(F.raise_error(complaint))
     return rows.where(checked).select(*found.kind.ids)
+
+
+def by_cause(rejected: DataFrame) -> list[Row]:
+    """Each `cause`, its number of `rows` and one `row`; the commonest first."""
+    causes = rejected.groupBy("cause").agg(F.count("*").alias("rows"), F.min("row").alias("row"))
+    return causes.orderBy(F.desc("rows")).collect()
 
 
 def _as_parsed(saved: DataFrame) -> DataFrame:
@@ -206,15 +210,13 @@ def _measures(
         "used": F.count_if(new & usable),
         "rejected": F.count(cause),
         "faulty": F.count_if(~cause.isin(*HARMLESS)),
-        "unread_times": F.count_if(F.col(CAUSE).contains(UNREADABLE_TIME)),
+        "local_dates": F.count_if(F.col(CAUSE) == LOCAL_DATE),
         "forgotten": F.count_if(~present),
         "rows": F.count_if(usable),
         "digest": F.sum(F.shiftright(digest, 34)),
         # Of the inputs alone, whatever the saved history and whoever is forgotten.
         "digest_read": F.sum(F.shiftright(as_read, 34)),
     }
-    if len(kind.ids) == 2 and all(ID_COLUMNS[name] in text_ids for name in kind.ids):
-        measures["header"] = F.max(F.when(new & _is_a_header(kind), F.concat_ws(", ", *kind.ids)))
     if selection.forgetting.sought:
         measures["found"] = F.array_join(F.collect_set(FOUND), " ")
     if kind.optional:
@@ -238,17 +240,6 @@ def _measures(
         time = F.unix_seconds("published_at")
         measures |= {"first_published": F.min(time), "last_published": F.max(time)}
     return [measure.alias(name) for name, measure in measures.items()]
-
-
-def _is_a_header(kind: Kind) -> Column:
-    """Of a second table, with other names than the first. It has no usable time or rating."""
-    names = [name for each in kind.ids for name in (plain_name(each), *kind.common_names(each))]
-    doubt = F.isnull("timestamp") if kind.is_log else F.lit(True)
-    doubt = F.isnull("rating") if kind == RATINGS else doubt
-    for name in kind.ids:
-        plain = F.regexp_replace(F.lower(name), r"[\W_]", "")
-        doubt &= (F.col(name) >= "A") & is_among(plain, names)
-    return doubt
 
 
 def _rejected(found: Input, parsed: DataFrame) -> DataFrame:
@@ -277,9 +268,7 @@ def _check_faults(
 ) -> None:
     hopeless = counts["faulty"] == counts["read"]
     if rejected and (hopeless or counts["faulty"] > settings.max_rejected_share * counts["read"]):
-        faulty = rejected.where(~F.col("cause").isin(*HARMLESS))
-        causes = faulty.groupBy("cause").agg(F.count("*").alias("rows"), F.min("row").alias("row"))
-        worst = causes.orderBy(F.desc("rows")).head(1)[0]
+        worst = next(each for each in by_cause(rejected) if each.cause not in HARMLESS)
         guests = _OF_GUESTS * (worst.cause == "empty user_id" and kind in (EVENTS, CLICKS))
         raise InputError(
             f"{source} has {counts['faulty']:,} unusable rows out of {counts['read']:,}. "

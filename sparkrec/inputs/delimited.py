@@ -66,9 +66,9 @@ def find_dialect(lines: list[str], kind: Kind, settings: InputSettings) -> Diale
 def _table(lines: list[str], grammar: Grammar) -> tuple[list[str], Rows]:
     """The first records that are not blank, as text and as cells."""
     texts, rows = [], []
-    for record in grammar.records(lines):
-        if "".join(row := grammar.cells(record.text)).strip(RULE):
-            texts.append(record.text)
+    for _, text, _ in grammar.records(lines):
+        if "".join(row := grammar.cells(text)).strip(RULE):
+            texts.append(text)
             rows.append(row)
         if len(rows) == SAMPLE_ROWS:
             break

@@ -18,7 +18,7 @@ from sparkrec.inputs.timeline import (
     Hours,
     describe_timeline,
 )
-from sparkrec.inputs.times import check_not_days
+from sparkrec.inputs.times import check_are_seconds
 
 
 def measure_times(
@@ -38,7 +38,7 @@ def measure_times(
         return {"newest": None}
     if isinstance(settings, DatedInput) and not settings.timestamp_format:
         first, last = map(int, hours.lasts[[0, -1]])
-        check_not_days(first, last, source, f"{kind.name}.timestamp_format")
+        check_are_seconds(first, last, source, f"{kind.name}.timestamp_format")
     clock = time.time(), until.timestamp() if until else None
     timeline = describe_timeline(hours, absurd_gap(kind), *clock)
     if (seen.get("oldest_new") or 0) > timeline["newest"]:  # a small delivery, after a pause

@@ -1,6 +1,6 @@
 """Finds forgotten users in Spark's rows, by the hashes of their ids."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -23,18 +23,14 @@ _WORDS_IN_AN_ID = 8
 @dataclass(frozen=True)
 class Forgetting:
     sets: tuple[Forgotten, ...] = ()
-    sought: frozenset[str] = frozenset()  # the hashes of those whom this job was told to forget
-    ids: tuple[bytes, ...] = field(default=(), repr=False)  # and their ids
+    # The ids that this job was told to forget, by their hashes.
+    sought: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     _frames: dict[str, DataFrame] = field(default_factory=dict, compare=False, repr=False)
 
     @staticmethod
     def of(*sets: Forgotten, ids: Sequence[bytes] = ()) -> "Forgetting":
         """The first of the `sets` must have the `ids`."""
-        filled = tuple(each for each in sets if each.hashes)
-        return Forgetting(filled, sets[0].hashed(ids), tuple(ids))
-
-    def not_among(self, found: frozenset[str]) -> list[bytes]:
-        return [each for each in self.ids if not self.sets[0].hashed([each]) <= found]
+        return Forgetting(tuple(each for each in sets if each.hashes), sets[0].by_hash(ids))
 
     @property
     def revisions(self) -> list[str | None]:

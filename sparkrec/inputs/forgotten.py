@@ -18,11 +18,14 @@ class Forgotten:
     hashes: frozenset[str] = frozenset()
     revision: str | None = None  # changes whenever someone is added
 
-    def hashed(self, ids: Iterable[bytes]) -> frozenset[str]:
+    def by_hash(self, ids: Iterable[bytes]) -> dict[str, bytes]:
         salt, whole = self.salt.encode(), re.compile(WHOLE_NUMBER.encode())
         spelled = (each.strip(b" ") for each in ids)
         plain = (found[1] if (found := whole.match(each)) else each for each in spelled)
-        return frozenset(hashlib.sha256(salt + each).hexdigest()[:HASH_DIGITS] for each in plain)
+        return {hashlib.sha256(salt + each).hexdigest()[:HASH_DIGITS]: each for each in plain}
+
+    def hashed(self, ids: Iterable[bytes]) -> frozenset[str]:
+        return frozenset(self.by_hash(ids))
 
     def adding(self, ids: Iterable[bytes]) -> "Forgotten":
         hashes = self.hashes | self.hashed(ids)

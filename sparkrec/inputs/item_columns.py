@@ -6,7 +6,12 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from sparkrec.inputs.found import DAMAGED, PLACE, Input, quoted, unless_marker
-from sparkrec.inputs.numbers import ONLY_DECIMAL_COMMA, THOUSANDS_OR_DECIMALS
+from sparkrec.inputs.numbers import (
+    GROUPED_BY_POINTS,
+    ONLY_DECIMAL_COMMA,
+    THOUSANDS_OR_DECIMALS,
+    with_decimal_point,
+)
 from sparkrec.inputs.settings import NO_NUMBER, InputSettings
 
 ODD_SHARE = 0.02
@@ -16,7 +21,7 @@ FORMS = {
     "whole": r"^[-+]?\d+$",
     "either": THOUSANDS_OR_DECIMALS,
     "dotted": r"^[-+]?[1-9]\d{0,2}\.\d{3}$",
-    "comma": ONLY_DECIMAL_COMMA + r"|^[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+$",
+    "comma": f"{ONLY_DECIMAL_COMMA}|{GROUPED_BY_POINTS}",
     "point": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?(?<=\d|\d\.)([eE][-+]?\d+)?$",
     "flag": r"(?i)^(true|false|yes|no)$",
     "none": f"^{NO_NUMBER}$",
@@ -56,9 +61,7 @@ def _typed(text: Column, counts: dict[str, int]) -> tuple[Column, int]:
     decimals = counts.keys() & {"comma", "point"}
     # 1,200 and 1.200 are what their neighbours show them to be.
     numbers = ["whole", "dotted", "comma", "point", *["either"] * (len(decimals) == 1)]
-    grouping = "." if decimals == {"comma"} else ","
-    is_grouped = cell.rlike(rf"^[-+]?[1-9]\d{{0,2}}(\{grouping}\d{{3}})+([.,]\d*)?$")
-    plain = F.when(is_grouped, F.replace(cell, F.lit(grouping))).otherwise(cell)
+    plain = with_decimal_point(cell) if decimals == {"comma"} else _without_grouping(cell)
     whole = not decimals and "dotted" not in counts
     readings = [(numbers, F.translate(plain, ",", ".").try_cast("bigint" if whole else "double"))]
     readings.append((["flag"], cell.try_cast("boolean")))
@@ -68,3 +71,9 @@ def _typed(text: Column, counts: dict[str, int]) -> tuple[Column, int]:
         if fit and few and "code" not in counts:
             return F.when(_form(cell).isin(forms), value), filled - fit
     return (text if counts else text.cast("bigint")), 0
+
+
+def _without_grouping(cell: Column) -> Column:
+    return F.when(
+        cell.rlike(r",\d{3}\b") & ~cell.rlike(ONLY_DECIMAL_COMMA), F.replace(cell, F.lit(","))
+    ).otherwise(cell)

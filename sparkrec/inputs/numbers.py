@@ -9,7 +9,7 @@ from pyspark.sql.types import StringType
 
 THOUSANDS_OR_DECIMALS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 ONLY_DECIMAL_COMMA = r"^[-+]?(\d+,(\d{1,2}|\d{4,})|0,\d+)$"
-_GROUPED_BY_POINTS = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"
+GROUPED_BY_POINTS = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"
 
 Respelling = Callable[[Column], Column]
 
@@ -32,12 +32,12 @@ def number_faults(frame: DataFrame, name: str, respell: Respelling) -> list[tupl
 
 def has_decimal_commas(cells: list[str]) -> bool:
     """Beside 3,5 and with no decimal point in sight, 4,125 is a decimal and 1.250 is not."""
-    points = any("." in cell and not re.match(_GROUPED_BY_POINTS, cell) for cell in cells)
+    points = any("." in cell and not re.match(GROUPED_BY_POINTS, cell) for cell in cells)
     return not points and any(re.match(ONLY_DECIMAL_COMMA, cell) for cell in cells)
 
 
 def with_decimal_point(text: Column) -> Column:
-    clear = text.rlike(f"{THOUSANDS_OR_DECIMALS}|{_GROUPED_BY_POINTS}")
+    clear = text.rlike(f"{THOUSANDS_OR_DECIMALS}|{GROUPED_BY_POINTS}")
     return F.when(clear, F.translate(text, ",.", ".")).otherwise(text)
 
 

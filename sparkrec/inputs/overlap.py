@@ -2,24 +2,28 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from sparkrec.inputs.cleaning import Clean
 from sparkrec.inputs.kinds import ID_COLUMNS, RECEIVED
 from sparkrec.runtime.errors import InputError
+from sparkrec.runtime.session import side_by_side
+from sparkrec.runtime.storage import local_paths
 
 NEXT_TO_NONE = 0.01
 ENOUGH_IDS, LARGE_DELIVERY = 20, 1000
 ROWS_ON_THE_DRIVER = 30_000_000
 _SPELLING = "^[\\s\u00a0'\"0]+|(\\.0+)?[\\s\u00a0'\"]*$"  # padding, quotes and pandas' .0
+_SPELLED_ALIKE = {"string", "int", "bigint"}  # by Arrow and by Spark
 _COUNTS, _EXAMPLES = ("ids", "known", "theirs", "near", "twins"), ("own", "other")
 _FOUND = pa.schema(
     dict.fromkeys(("number", *_COUNTS), pa.int64()) | dict.fromkeys(_EXAMPLES, pa.string())
@@ -30,47 +34,34 @@ _FOUND = pa.schema(
 class Side:
     name: str  # of the input
     source: str
-    rows: DataFrame  # as stored, with any of the ID_COLUMNS
-    size: int
-    received: int | None = None  # if only the rows of one delivery count; in microseconds
-
-    def columns(self, role: str) -> list[str]:
-        return [name for name in self.rows.columns if ID_COLUMNS.get(name) == role]
+    table: Clean  # of a delivery, only its own rows count
 
     def ids(self, role: str) -> DataFrame:
-        own = (
-            self.rows.where(F.unix_micros(RECEIVED) == self.received)
-            if self.received
-            else self.rows
+        rows = self.table.frame.where(self.table.is_new)
+        cells = (
+            F.hex(name) if kind == "binary" else F.col(name).cast("string")
+            for name, kind in self._columns(role).items()
         )
-        each = (own.select(self._as_text(name).alias("id")) for name in self.columns(role))
-        return reduce(DataFrame.union, each).dropna()
+        return reduce(DataFrame.union, (rows.select(each.alias("id")) for each in cells)).dropna()
 
     def distinct_ids(self, role: str) -> pa.Array:
         """Local files need no Spark job, which would take longer than all the rest."""
-        files = [unquote(file) for file in self.rows.inputFiles()]
-        types = {dict(self.rows.dtypes)[name] for name in self.columns(role)}
-        spelled_alike = types <= {"string", "int", "bigint"}  # by Arrow and by Spark
-        if not (files and spelled_alike and all(file.startswith("file:") for file in files)):
+        paths = local_paths(map(unquote, self.table.frame.inputFiles()))
+        columns, delivered = self._columns(role), self.table.delivered
+        if not paths or not set(columns.values()) <= _SPELLED_ALIKE:
             return pc.unique(self.ids(role).toArrow()["id"])
-        found = pa.array([], pa.string())
-        for file in files:
-            names = [*self.columns(role), *[RECEIVED] * bool(self.received)]
-            for rows in pq.ParquetFile(file.removeprefix("file:")).iter_batches(
-                1 << 21, None, names
-            ):
-                if self.received:
-                    rows = rows.filter(
-                        pc.equal(rows[RECEIVED].cast("timestamp[us]").cast("i8"), self.received)
-                    )
-                ids = [pc.unique(rows[name]).cast(pa.string()) for name in self.columns(role)]
+        found, names = pa.array([], pa.string()), [*columns, *[RECEIVED] * bool(delivered)]
+        for path in paths:
+            for rows in pq.ParquetFile(path).iter_batches(1 << 21, columns=names):
+                if delivered:
+                    micros = rows[RECEIVED].cast("timestamp[us]").cast("i8")
+                    rows = rows.filter(pc.equal(micros, delivered))
+                ids = [pc.unique(rows[name]).cast(pa.string()) for name in columns]
                 found = pc.unique(pa.chunked_array([found, *ids])).drop_null()
         return found
 
-    def _as_text(self, name: str) -> Column:
-        return (
-            F.hex(name) if dict(self.rows.dtypes)[name] == "binary" else F.col(name).cast("string")
-        )
+    def _columns(self, role: str) -> dict[str, str]:
+        return {n: kind for n, kind in self.table.frame.dtypes if ID_COLUMNS.get(n) == role}
 
 
 @dataclass(frozen=True)
@@ -130,20 +121,22 @@ def compare(comparisons: Sequence[Comparison]) -> Iterator[Overlap]:
     """Many ids are shared out between tasks, with all the spellings of each together."""
     sets = list(dict.fromkeys((s, c.role) for c in comparisons for s in (c.own, *c.others)))
     plan = [[sets.index((side, c.role)) for side in (c.own, *c.others)] for c in comparisons]
+    count = len(sets)
 
     def in_task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         if received := list(batches):
-            ids, numbers = pa.Table.from_batches(received).columns
-            used = {number for each in plan for number in each}
-            yield _measure_all(plan, {n: ids.filter(pc.equal(numbers, n)) for n in used})
+            ids, numbers = pa.concat_batches(received).columns
+            yield _measure_all(plan, [ids.filter(pc.equal(numbers, n)) for n in range(count)])
 
-    if sum(side.size for side in {side for side, _ in sets}) <= ROWS_ON_THE_DRIVER:
-        ids = {number: side.distinct_ids(role) for number, (side, role) in enumerate(sets)}
+    if sum(side.table.facts["rows"] for side in {side for side, _ in sets}) <= ROWS_ON_THE_DRIVER:
+        spark = comparisons[0].own.table.frame.sparkSession
+        ids = side_by_side(spark, [partial(side.distinct_ids, role) for side, role in sets], 4)
         found = _measure_all(plan, ids).to_pylist()
     else:
         each = (side.ids(role).withColumn("set", F.lit(n)) for n, (side, role) in enumerate(sets))
         plain = F.regexp_replace(F.lower("id"), _SPELLING, "")
-        shared = reduce(DataFrame.union, each).distinct().repartition(plain)
+        family = F.coalesce(plain.try_cast("double").cast("string"), plain)
+        shared = reduce(DataFrame.union, each).distinct().repartition(family)
         found = shared.mapInArrow(in_task, from_arrow_schema(_FOUND)).toArrow().to_pylist()
     for number, asked in enumerate(comparisons):
         parts = sorted((p for p in found if p["number"] == number), key=lambda p: -p["near"])
@@ -165,20 +158,17 @@ def check_one_spelling(log: Side, role: str) -> None:
         )
 
 
-def _measure_all(plan: list[list[int]], ids: dict[int, pa.Array]) -> pa.RecordBatch:
+def _measure_all(plan: list[list[int]], ids: list[pa.Array]) -> pa.RecordBatch:
     found = []
     for number, (own, *others) in enumerate(plan):
-        theirs = pc.unique(pa.chunked_array([pc.unique(ids[other]) for other in others]))
+        theirs = pc.unique(pa.chunked_array([ids[other] for other in others]))
         found.append({"number": number} | _measure(ids[own], theirs))
     return pa.RecordBatch.from_pylist(found, _FOUND)
 
 
 def _measure(own: pa.Array, theirs: pa.Array) -> dict[str, Any]:
-    def plain(ids: pa.Array) -> pa.Array:
-        return pc.replace_substring_regex(pc.utf8_lower(ids), _SPELLING, "")
-
     unknown = own.filter(pc.invert(pc.is_in(own, theirs)))
-    twin = pc.index_in(plain(unknown), plain(theirs if len(unknown) else unknown))
+    twin = pc.index_in(_plain(unknown), their_plain := _plain(theirs if len(unknown) else unknown))
     near = unknown.filter(twin.is_valid())
     example, other = pc.min(near if len(near) else unknown), pc.min(theirs)
     if len(near):
@@ -188,7 +178,15 @@ def _measure(own: pa.Array, theirs: pa.Array) -> dict[str, Any]:
         "known": len(own) - len(unknown),
         "theirs": len(theirs),
         "near": len(near),
-        "twins": len(theirs) - len(pc.unique(plain(theirs))) if len(near) else 0,
+        "twins": len(theirs) - len(pc.unique(their_plain)) if len(near) else 0,
         "own": example.as_py(),
         "other": other.as_py(),
     }
+
+
+def _plain(ids: pa.Array) -> pa.Array:
+    """R writes 100000 as 1e+05."""
+    plain = pc.replace_substring_regex(pc.utf8_lower(ids), _SPELLING, "")
+    is_power = pc.match_substring_regex(plain, r"^\d(\.\d+)?e\+\d\d$")
+    whole = pa.array([f"{float(each):.0f}" for each in plain.filter(is_power).to_pylist()], "str")
+    return pc.replace_with_mask(plain, is_power, whole)

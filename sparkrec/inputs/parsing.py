@@ -18,13 +18,13 @@ from sparkrec.inputs.found import DAMAGED, PLACE, Input, quoted, unless_marker
 from sparkrec.inputs.kinds import EVENTS, ID_COLUMNS, RATINGS, TRUST
 from sparkrec.inputs.numbers import as_a_vote, as_in_accounts, number, number_faults
 from sparkrec.inputs.settings import NO_NUMBER, DatedInput, InputSettings, RatingsInput
-from sparkrec.inputs.times import TIME, with_times
+from sparkrec.inputs.times import MAY_BE_LOCAL, TIME, with_times
 from sparkrec.runtime.errors import InputError
 
 CAUSE = "_cause"
 AS_FOUND = "_row"
 UNREADABLE = "unreadable row, or too many columns"
-UNREADABLE_TIME = "is unreadable"
+LOCAL_DATE = "a date in a local spelling"  # among `plain_times`, which must then be read again
 # Valid rows that the models have no use for. They are set aside, but are no sign of a bad file.
 SELF_TRUST, NO_TRUST = "self-trust", "zero or negative trust"
 NOT_RATED = "seen, but not rated"
@@ -101,9 +101,9 @@ def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
                 frame, name, settings.timestamp_format, found.source, key, found.plain_times
             )
             columns[name], missing = F.col(TIME), F.isnull(TIME)
-            faults.append(
-                (missing & ~_is_empty(frame, name), f"{name} {UNREADABLE_TIME} (see {key})")
-            )
+            if found.plain_times and not settings.timestamp_format:
+                faults.append((missing & F.col(name).rlike(MAY_BE_LOCAL), LOCAL_DATE))
+            faults.append((missing & ~_is_empty(frame, name), f"{name} is unreadable (see {key})"))
             faults += [(missing, f"empty {name}")] if name in kind.required else []
     if "session_id" in frame.columns and kind.is_log:
         session = F.col("session_id").cast("string")

@@ -111,13 +111,14 @@ def _read_files(
 def _read_json(
     reader: DataFrameReader, kind: Kind, globs: list[str], settings: InputSettings, source: str
 ) -> Input:
-    garbled = reader.text(globs).where(~F.is_valid_utf8("value"))
-    for file, line in garbled.select(FILE, F.make_valid_utf8("value")).head(1):
-        raise InputError(
-            f"{in_source(source, file)} is not UTF-8, as JSON must be, in {line[:200]}\n"
-            "Save it as UTF-8."
-        )
     frame = reader.json(globs, columnNameOfCorruptRecord=DAMAGED)
+    if DAMAGED in frame.columns:
+        garbled = reader.text(globs).where(~F.is_valid_utf8("value"))
+        for file, line in garbled.select(FILE, F.make_valid_utf8("value")).head(1):
+            raise InputError(
+                f"{in_source(source, file)} is not UTF-8, as JSON must be, in {line[:200]}\n"
+                "Save it as UTF-8."
+            )
     ids = from_frame(kind, frame, settings, source).frame.select(kind.ids)
     if "double" in dict(ids.dtypes).values():  # in which long ids would merge
         frame = reader.json(globs, columnNameOfCorruptRecord=DAMAGED, primitivesAsString=True)

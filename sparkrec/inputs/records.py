@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, tee
 
+import pyarrow.compute as pc
+
 SPACES = " "  # as a separator: any run of spaces and tabs
 RULE = "-+"  # a row of nothing else is a line that an SQL client drew
 MOST_LINES = 10_000  # in one record
@@ -16,11 +18,9 @@ _OPEN_QUOTE = r'"[^"]*+(?:""[^"]*+)*+'
 QUOTED = rf'\A{_OPEN_QUOTE}"\Z'
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
-    line: int  # where it starts, from 1
-    text: str  # with the quotes inside its quoted cells doubled
-    has_stray_quote: bool = False
+# The line that it starts on, from 1; its text, with the quotes inside its quoted cells doubled; and
+# whether it has a stray quote. A class would take longer to make than the record does to read.
+Record = tuple[int, str, bool]
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,17 @@ class Grammar:
         found = self.cell.findall(self._ended(record))
         return [c[1:-1].replace('""', '"') if re.fullmatch(QUOTED, c) else c for c in found]
 
-    def is_plain(self, line: str) -> bool:
-        """Whether a line is a record as it stands."""
-        if line.endswith("\\"):
+    def are_plain(self, lines: str) -> bool:
+        """Whether each line is a record as it stands."""
+        if '\\"' in lines or "\\\n" in lines:
             return False
-        return '"' not in line or ('\\"' not in line and bool(self.whole.match(self._ended(line))))
+        if '"' not in lines:
+            return True
+        # Arrow's engine tells the usual quoting many times faster, but knows no other.
+        signs = re.escape(self.separator)
+        cell = rf'(?:"(?:[^"\n]|"")*"|[^"\n{signs}]*)'
+        usual = pc.match_substring_regex(lines, rf"\A(?:{cell}(?:{signs}|\n))*{cell}\z").as_py()
+        return usual or all(self._is_plain(line) for line in lines.split("\n") if '"' in line)
 
     def records(
         self, lines: Iterable[str], width: int = 0, multiline: bool = True
@@ -73,11 +79,16 @@ class Grammar:
         """Of the ways to read a line's quotes, the first that gives `width` cells is taken."""
         (rest,) = tee(enumerate(lines, 1), 1)
         for number, line in rest:
-            if self.is_plain(line):
-                yield Record(number, line)
-                continue
             if '"' not in line:
-                yield Record(number, self._continued(line, rest, width * multiline))
+                is_cut = line.endswith("\\")
+                yield (
+                    number,
+                    self._continued(line, rest, width * multiline) if is_cut else line,
+                    False,
+                )
+                continue
+            if self._is_plain(line):
+                yield number, line, False
                 continue
             readings = []
             for respell in (str, _without_backslashes):
@@ -88,7 +99,7 @@ class Grammar:
                 key=lambda text: (len(self.cells(text)) != width, text.count("\n")),
                 default=None,
             )
-            yield Record(number, best or line, has_stray_quote=best is None)
+            yield number, best or line, best is None
             for _ in range(best.count("\n") if best else 0):
                 next(rest)
 
@@ -97,6 +108,9 @@ class Grammar:
         first, *others = (self.cells(line) for line in record.split("\n") if line)
         alike = [len(row) == width and outline(row[0]) == outline(first[0]) for row in others]
         return len(first) == width and 2 * sum(alike) > len(alike)
+
+    def _is_plain(self, line: str) -> bool:
+        return '\\"' not in line and bool(self.whole.match(self._ended(line)))
 
     def _continued(self, line: str, rest: Iterator[tuple[int, str]], width: int) -> str:
         """MySQL quotes nothing, and writes a backslash before a cell's line break."""

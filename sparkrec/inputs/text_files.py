@@ -43,17 +43,17 @@ def read_delimited(
     frame = reduce(union, (part.frame for part in parts.values()))
     options = next(iter(parts.values())).options
     plain = all(part.plain_times for part in parts.values())
-    return Input(kind, source, frame, options | {"layouts": len(parts)}, plain)
+    return Input(kind, source, frame, options, plain)
 
 
 def _check_agreement(parts: dict[str, Input], source: str) -> None:
     """Files may order their columns as they like. With no header, nothing says how they do."""
 
-    def described(part: Input) -> str:
+    def outlined(part: Input) -> str:
         header = "a header" if part.options["header"] else "no header"
         return f"{header} and {', '.join(sorted(part.options['columns']))}"
 
-    kinds = {described(part): file.rpartition("/")[2] for file, part in reversed(parts.items())}
+    kinds = {outlined(part): file.rpartition("/")[2] for file, part in reversed(parts.items())}
     if len(kinds) > 1:
         listing = "; ".join(f"{file} has {what}" for what, file in reversed(kinds.items()))
         raise InputError(
@@ -82,8 +82,7 @@ def _read_alike(
     else:
         names = [f"{UNNAMED}{place + 1}" for place in range(dialect.width)]
         places = unnamed_columns(kind, dialect.width, dialect.sample, settings, group)
-    id_names = tuple(names[places[name]] if dialect.header else name for name in kind.ids)
-    records = TextFiles(kind.name, dialect, id_names, settings).read(spark, globs, files, source)
+    records = TextFiles(kind, dialect, settings).read(spark, globs, files, source)
     ours = {column: _cell(place, records.needs_care) for column, place in places.items()}
     for column in ours.keys() & {"rating", "weight"}:
         if has_decimal_commas([row[places[column]] for row in dialect.sample]):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
@@ -25,11 +26,13 @@ _DATES = (
     "MMM d, yyyy", "MMMM d, yyyy",
 )  # fmt: skip
 _NUMBER = r"^-?\d+([.,]\d*)?$"
+MAY_BE_LOCAL = r"^\s*(\d\d?[-/. ]|\d{4}[/.]|[A-Za-z]+ \d)"  # as each of those starts
 SAMPLE_ROWS = 20_000
 _YEAR_1950, _CENTURY = -7305 * 86400, 36525 * 86400  # in seconds
 # The seconds in a unit, and the number that stands for 1970.
 NUMBERINGS = {"seconds": (1, 0), "milliseconds": (1e-3, 0), "spreadsheet": (86400, 25569)}
 SPREADSHEET_DAYS = range(36526, 54789)  # the years 2000 to 2049
+_HOURS = range(2000_01_01_00, 2050_01_01_00)
 
 
 def with_times(
@@ -97,12 +100,17 @@ def _in_zone(as_if_utc: Column, zone: Column) -> Column:
     return F.when(is_utc, as_if_utc).otherwise(zoned.try_cast("timestamp"))
 
 
-def check_not_days(first: int, last: int, source: str, key: str) -> None:
+def check_are_seconds(first: int, last: int, source: str, key: str) -> None:
     """Of times that were read with no pattern, in Unix seconds."""
     if first in SPREADSHEET_DAYS and last in SPREADSHEET_DAYS:
         raise InputError(
             f"{source} has times such as {first}, which could be spreadsheet days or "
             f"seconds.\nSay which with --set {key}=spreadsheet, or =seconds"
+        )
+    if first in _HOURS and last in _HOURS and first > datetime.now(UTC).timestamp():
+        raise InputError(
+            f"{source} has times such as {first}, which could be hours, or seconds in the future."
+            f"\nSay which with --set {key}=yyyyMMddHH, or =seconds"
         )
 
 
@@ -150,7 +158,18 @@ def _in_local_spelling(text: Column, others: DataFrame, source: str, key: str) -
             f"{source} has dates such as {found['text'][0]}, which could be {one} or {other}.\n"
             f"Say which with --set '{key}={one}{_CLOCK}'"
         )
-    return _with_date(text, *best.values())
+    (date,) = best.values()
+    if (swapped := re.sub(r"^([dM])(\W)([dM])(?=\W)", r"\3\2\1", date)) != date:
+        own = F.col("text")
+        against = sample.where(
+            _with_date(own, date).isNull() & _with_date(own, swapped).isNotNull()
+        )
+        if len(odd := against.head(2)) > 1:  # one may be a slip
+            raise InputError(
+                f"{source} has dates as {date}, but also the likes of {odd[0].text}, so any that "
+                "could be either may be misread.\nWrite them all in one order, or as 2026-03-25."
+            )
+    return _with_date(text, date)
 
 
 def _with_date(text: Column, date: str) -> Column:

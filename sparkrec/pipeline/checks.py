@@ -11,7 +11,7 @@ from sparkrec.inputs.cleaning import Clean
 from sparkrec.inputs.columns import UNNAMED
 from sparkrec.inputs.forgetting import Forgetting
 from sparkrec.inputs.found import Input
-from sparkrec.inputs.kinds import ID_COLUMNS, LOGS, RECEIVED, kinds_for
+from sparkrec.inputs.kinds import ID_COLUMNS, LOGS, kinds_for
 from sparkrec.inputs.overlap import Comparison, Side, check_one_spelling, compare
 from sparkrec.inputs.rating_values import STARS, count_delivered_strays, count_strays
 from sparkrec.pipeline.settings import Settings
@@ -31,7 +31,7 @@ def checked(
         _check_rated(inputs["ratings"], earlier["ratings"])
     if "ratings" in inputs and not settings.ratings.scale:
         reports["ratings"]["strays"] = _count_strays(tables["ratings"], inputs["ratings"][0])
-    logs = {name: _side(name, tables[name]) for name in LOGS if name in tables}
+    logs = {n: _side(n, replace(tables[n], delivered=None)) for n in LOGS if n in tables}
     asked = [*_comparisons(tables, earlier, reports, logs), *_unfound(tables, forgetting, logs)]
     overlaps = list(compare(asked)) if asked else []
     # Either their users or their items are enough to join two logs.
@@ -58,7 +58,7 @@ def _comparisons(
     saved = tuple(_side(n, earlier[n]) for n in LOGS if n in earlier)
     for name in names:
         table, others = tables[name], tuple(logs.values())
-        own = replace(logs.get(name) or _side(name, table), received=table.delivered)
+        own = _side(name, table)
         if name in logs:  # against the saved history, or else the logs whose id types it takes
             others = saved or others[: list(logs).index(name)]
         roles = dict.fromkeys(ID_COLUMNS[column] for column in kinds_for(tables)[name].ids)
@@ -76,15 +76,21 @@ def _unfound(
     tables: Mapping[str, Clean], forgetting: Forgetting, logs: Mapping[str, Side]
 ) -> Iterator[Comparison]:
     """Users to forget may be gone already, but must not live on under another spelling."""
-    if ids := forgetting.not_among(frozenset().union(*(each.found for each in tables.values()))):
+    found = frozenset().union(*(each.found for each in tables.values()))
+    if ids := [each for hashed, each in forgetting.sought.items() if hashed not in found]:
         others, texts = tuple(logs.values()), [each.decode(errors="replace") for each in ids]
-        rows = others[0].rows.sparkSession.createDataFrame(pa.table({"user_id": texts}))
-        yield Comparison("user_id", Side("forget", "--forget", rows, len(ids)), others, exact=True)
+        rows = others[0].table.frame.sparkSession.createDataFrame(pa.table({"user_id": texts}))
+        yield Comparison(
+            "user_id",
+            Side("forget", "--forget", Clean(rows, {"rows": len(ids)})),
+            others,
+            exact=True,
+        )
 
 
 def _side(name: str, table: Clean) -> Side:
     source = table.report["source"] if table.report else f"the saved history of {name}"
-    return Side(name, source, table.frame, table.facts["rows"])
+    return Side(name, source, table)
 
 
 def _check_rated(given: Sequence[Input], saved: Clean) -> None:
@@ -103,10 +109,7 @@ def _count_strays(ratings: Clean, given: Input) -> int:
     band = F.when(F.abs(rating) <= 100, F.rint(rating * 10)).otherwise(
         F.signum(rating) * (1000 + F.ceil(10 * F.log(F.abs(rating))))
     )
-    delivered = (
-        F.unix_micros(RECEIVED).eqNullSafe(ratings.delivered) if ratings.delivered else F.lit(False)
-    )
-    found = ratings.frame.groupBy(band, delivered).agg(F.max(rating), F.count("*")).toArrow()
+    found = ratings.frame.groupBy(band, ratings.is_new).agg(F.max(rating), F.count("*")).toArrow()
     _, is_new, values, counts = (column.to_numpy() for column in found.columns)
     if ratings.delivered:
         return count_delivered_strays(values, counts, is_new, given.source)

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -195,6 +195,13 @@ class SparkPlace(Place):
         # The checksummed local filesystem moves a file and its .crc in two steps.
         local = filesystem.getUri().getScheme() == "file"
         return filesystem.getRawFileSystem() if local else filesystem
+
+
+def local_paths(uris: Iterable[str]) -> list[Path]:
+    """Of files as Spark has listed them, if they are all local."""
+    names = list(uris)
+    is_local = all(name.startswith("file:") for name in names)
+    return [Path(re.sub("^file:(//)?", "", name)) for name in names if is_local]
 
 
 def read_starts(files: Sequence[SparkPlace], size: int) -> list[bytes]:

@@ -32,4 +32,5 @@ def test_what_the_csv_module_writes_is_split_into_the_same_cells(rows, separator
     text, grammar = io.StringIO(), Grammar(separator)
     csv.writer(text, delimiter=separator, quoting=quoting, lineterminator="\n").writerows(rows)
     records = grammar.records(text.getvalue().split("\n")[:-1], width=3)
-    assert [tuple(grammar.cells(record.text)) for record in records] == rows
+    assert [tuple(grammar.cells(record)) for _, record, _ in records] == rows
+    assert grammar.are_plain(text.getvalue()) == ("\n" not in "".join(map("".join, rows)))

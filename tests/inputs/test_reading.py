@@ -100,6 +100,13 @@ def test_settings_decide_what_a_guess_cannot(load):
             '{"user":1,"item":1,"time":1}\n{"user":1,"item":1,"ts":1}'.replace("{", '{"rating":1,'),
             "as ts in others",
         ),
+        ("1,2,3,2026032510\n", "timestamp_format=yyyyMMddHH"),
+        (
+            "".join(f"{n},2,3,{n}/3/2026\n" for n in range(1, 29))
+            + "a,2,3,4/13/2026\nb,2,3,4/14/2026\n",
+            "in one order",
+        ),
+        ('{"user":"é","item":1,"rating":1}'.encode("cp1252"), "not UTF-8"),
         ("user,item,note\n1,2,fine\n", "No other column .* --events"),
         ("user,price,ware,rating\n1,9.99,a7,4\n", r"could be ware\. "),
         ("user,item,rating,time\n1,2,3,2026-03-25 10:00 IST\n", "timestamp is unreadable"),
