@@ -27,6 +27,11 @@ _KNOWN = (
 )
 
 
+def from_a_task(message: str) -> InputError:
+    """Only the text of a task's error reaches the driver, inside a traceback."""
+    return InputError(f"\x02{message}\x03")
+
+
 @contextmanager
 def explained(source: str, always: bool = False) -> Iterator[None]:
     """Unless `always`, a failure that does not come from reading is left as it is."""
@@ -34,6 +39,8 @@ def explained(source: str, always: bool = False) -> Iterator[None]:
         yield
     except (PySparkException, Py4JJavaError) as error:
         text = str(error)
+        if ours := re.search("\x02(.*?)\x03", text, re.DOTALL):
+            raise InputError(ours[1]) from None
         if re.search("PATH_NOT_FOUND|TABLE_OR_VIEW_NOT_FOUND", text):
             raise InputError(f"{source} does not exist.") from None
         known = [(cause, fix) for sign, cause, fix in _KNOWN if re.search(sign, text)]

@@ -8,6 +8,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, DoubleType, FloatType
 
+from sparkrec.inputs.failures import explained
 from sparkrec.inputs.forgotten import HASH_DIGITS, WHOLE_NUMBER, Forgotten
 from sparkrec.inputs.found import DAMAGED, Input
 from sparkrec.inputs.parsing import UNREADABLE, IdTypes, cast_id
@@ -81,7 +82,8 @@ def read_ids(found: Input, types: IdTypes | None = None) -> list[bytes]:
     wanted = types["user_id"] if types else given
     text = F.coalesce(_as_text(cast_id(user, given, wanted), wanted), _as_text(user, given))
     rows = found.frame.select(text.cast("binary").alias("id"), F.isnotnull(DAMAGED).alias("bad"))
-    table = rows.distinct().limit(MOST_FORGOTTEN + 1).toArrow()
+    with explained(found.source):
+        table = rows.distinct().limit(MOST_FORGOTTEN + 1).toArrow()
     check_count(len(table))
     if any(table["bad"].to_pylist()):  # set aside, it would leave someone unforgotten
         raise InputError(f"{found.source} has unreadable or overlong rows. Give one id a line.")

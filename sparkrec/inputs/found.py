@@ -93,7 +93,10 @@ def renamed(
 
 def unless_marker(text: Column, markers: Collection[str]) -> Column:
     """Null for the likes of NULL and \\N."""
-    return F.when(~is_among(F.trim(text), markers), text)
+    kept = ~is_among(F.trim(text), markers)
+    if not any(marker[:1].isdigit() for marker in markers):  # so most cells need no search
+        kept = text.between("0", "9~") | kept
+    return F.when(kept, text)
 
 
 def is_among(text: Column, values: Collection[str]) -> Column:

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import batched, groupby
 from operator import itemgetter
 from pathlib import Path
@@ -13,29 +13,27 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sparkrec.inputs.columns import header_cells, names_for, plain_name
 from sparkrec.inputs.delimited import Dialect
-from sparkrec.inputs.found import FILE, PLACE, SPLIT, is_among, place, placed
+from sparkrec.inputs.failures import from_a_task
+from sparkrec.inputs.found import FILE, PLACE, is_among, place, placed
 from sparkrec.inputs.kinds import Kind
 from sparkrec.inputs.records import SPACES
 from sparkrec.inputs.settings import InputSettings
-from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.storage import SparkPlace, local_paths
 
 BOM = "\ufeff"
 MOST_BYTES_HERE = 1 << 29
 _SPARK_DECODES = ("utf-8", "iso8859-1")
-_RUNS = pa.schema({"file": pa.string(), "records": pa.string(), "fault": pa.string()})
 
 
 @dataclass(frozen=True)
 class Records:
     frame: DataFrame  # `value` and PLACE
-    needs_care: bool  # whether any may have quotes, or tabs around its cells
+    needs_care: bool  # unless they all `are_bare`
 
 
 class LineError(Exception):
@@ -97,9 +95,11 @@ class TextFiles:
             for chunk in _whole_lines(path, self.settings.encoding):
                 if "\0" in chunk or "\ufffd" in chunk:  # compressed, perhaps
                     return None
-                needs_care |= '"' in chunk or ("\t" in chunk and "\t" in grammar.padding)
-                if BOM in chunk or not (grammar.are_plain(chunk) and self._has_no_heading(chunk)):
+                is_bare = grammar.are_bare(chunk)
+                is_plain = is_bare or grammar.are_plain(chunk)
+                if BOM in chunk or not (is_plain and self._has_no_heading(chunk)):
                     return False, True
+                needs_care |= not is_bare
         return True, needs_care
 
     def _has_no_heading(self, lines: str) -> bool:
@@ -128,32 +128,31 @@ class TextFiles:
         return re.compile(rf"(?im)^(?:[^\d\n]*[^\w\n])?{named}(?:[^\w\n-].*)?$")
 
     def _mended(self, pieces: DataFrame, source: str) -> DataFrame:
-        """A task takes each file's bytes in order, and gives back its records."""
-        pieces = pieces.select(
-            F.col(FILE).alias("file"),
-            F.col("value").cast("binary"),
-            place(start=F.col(SPLIT)).alias(PLACE),
+        """A task takes each file's bytes in order, and gives back its records. A fault in them
+        fails the action that meets it, in a way that is `explained`."""
+        columns = F.col(FILE).alias("file"), F.col("value").cast("binary")
+        pieces = placed(pieces).select(*columns, PLACE)
+        if len(pieces.inputFiles()) == 1:
+            in_order = pieces.coalesce(1).sortWithinPartitions(F.col(PLACE).row)
+        else:
+            in_order = pieces.repartition("file").sortWithinPartitions(PLACE)
+        runs = in_order.drop(PLACE).mapInArrow(
+            partial(self._runs, source), "file string, records string"
         )
-        by_file = pieces.repartition("file").sortWithinPartitions("file", PLACE).drop(PLACE)
-        runs = by_file.mapInArrow(self._runs, "file string, records string, fault string")
-        runs.unpersist().persist(StorageLevel.DISK_ONLY)  # anew, as the files may have changed
-        if faults := runs.where(F.isnotnull("fault")).collect():
-            file, _, fault = min(faults)
-            raise InputError(f"{in_source(source, unquote(file))} {fault}")
         records = runs.select("file", F.explode(F.split("records", "\0")).alias("value"))
         return records.select("value", place(F.col("file")).alias(PLACE))
 
-    def _runs(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def _runs(self, source: str, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """Many records to a row, with NUL between, which no text has."""
         for file, chunks in groupby(_chunks(batches), itemgetter(0)):
             lines = decoded_lines(
                 map(itemgetter(1), chunks), self.kind.name, self.settings.encoding
             )
             try:
-                for texts in batched(self._checked(lines), 256):
-                    yield pa.record_batch([[file], ["\0".join(texts)], [None]], schema=_RUNS)
+                for texts in batched(self._checked(lines), 4096):
+                    yield pa.record_batch({"file": [file], "records": ["\0".join(texts)]})
             except LineError as error:
-                yield pa.record_batch([[file], [""], [str(error)]], schema=_RUNS)
+                raise from_a_task(f"{in_source(source, unquote(file))} {error}") from None
 
     def _checked(self, lines: Iterable[str]) -> Iterator[str]:
         """A file's records. One that is its header again, as after `cat`, is left out."""
@@ -161,7 +160,7 @@ class TextFiles:
         multiline, may_be_heading = self.settings.multiline, self._heading.match
         joined, doubtful, has_strays = 0, list[int](), False
         for line, text, has_stray in grammar.records(lines, width, multiline is not False):
-            if may_be_heading(text) and self._is_the_header(text, line):
+            if not text[:1].isdigit() and may_be_heading(text) and self._is_the_header(text, line):
                 continue
             has_strays |= has_stray
             if "\n" in text and '"' in text and multiline is None:

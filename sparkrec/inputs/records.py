@@ -61,17 +61,22 @@ class Grammar:
         found = self.cell.findall(self._ended(record))
         return [c[1:-1].replace('""', '"') if re.fullmatch(QUOTED, c) else c for c in found]
 
+    def are_bare(self, lines: str) -> bool:
+        """Whether the lines split at every separator, and any quotes can simply be dropped."""
+        if "\\\n" in lines or ("\t" in lines and "\t" in self.padding):
+            return False
+        inside = rf'[^"\n\t\\{re.escape(self.separator)}]'
+        edge, empty = inside.replace("^", "^ ", 1), "?" * (self.separator != SPACES)
+        quoted = f'"(?:{edge}(?:{inside}*{edge})?){empty}"'
+        return '"' not in lines or self._all_cells_are(lines, quoted)
+
     def are_plain(self, lines: str) -> bool:
         """Whether each line is a record as it stands."""
         if '\\"' in lines or "\\\n" in lines:
             return False
-        if '"' not in lines:
-            return True
-        # Arrow's engine tells the usual quoting many times faster, but knows no other.
-        signs = re.escape(self.separator)
-        cell = rf'(?:"(?:[^"\n]|"")*"|[^"\n{signs}]*)'
-        usual = pc.match_substring_regex(lines, rf"\A(?:{cell}(?:{signs}|\n))*{cell}\z").as_py()
-        return usual or all(self._is_plain(line) for line in lines.split("\n") if '"' in line)
+        return self._all_cells_are(lines, r'"(?:[^"\n]|"")*"') or all(
+            self._is_plain(line) for line in lines.split("\n") if '"' in line
+        )
 
     def records(
         self, lines: Iterable[str], width: int = 0, multiline: bool = True
@@ -108,6 +113,12 @@ class Grammar:
         first, *others = (self.cells(line) for line in record.split("\n") if line)
         alike = [len(row) == width and outline(row[0]) == outline(first[0]) for row in others]
         return len(first) == width and 2 * sum(alike) > len(alike)
+
+    def _all_cells_are(self, lines: str, quoted: str) -> bool:
+        """Or have no quotes. Arrow's engine is many times faster, but cannot look ahead."""
+        signs = re.escape(self.separator)
+        cell = rf'(?:{quoted}|[^"\n{signs}]*)'
+        return pc.match_substring_regex(lines, rf"\A(?:{cell}(?:{signs}|\n))*{cell}\z").as_py()
 
     def _is_plain(self, line: str) -> bool:
         return '\\"' not in line and bool(self.whole.match(self._ended(line)))

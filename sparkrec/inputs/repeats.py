@@ -9,7 +9,7 @@ from sparkrec.inputs.parsing import CAUSE, HARMLESS, OFF_THE_SCALE, visitor
 from sparkrec.inputs.settings import ClicksInput, InputSettings
 from sparkrec.runtime.durations import seconds
 
-REPEAT, SAVED, _VISITOR = "_repeat", "_saved", "_visitor"
+REPEAT, SAVED, _VISITOR, _KEY = "_repeat", "_saved", "_visitor", "_key"
 
 
 def mark_repeats(rows: DataFrame, kind: Kind, settings: InputSettings) -> DataFrame:
@@ -72,7 +72,7 @@ def _all_but_newest(rows: DataFrame, kind: Kind) -> DataFrame:
     """
     newest = [F.col("timestamp").desc_nulls_last()] if kind.is_log else []
     # Partitioning by the first id alone keeps each user's rows together in the stored table.
-    rows = rows.repartition(kind.ids[0])
+    rows = rows.repartition(kind.ids[0]).withColumn(_KEY, _sort_key(kind))
     if kind.accumulates and RECEIVED in rows.columns:
         newest.append(F.desc_nulls_last(RECEIVED))
         if kind.is_log:
@@ -81,17 +81,23 @@ def _all_but_newest(rows: DataFrame, kind: Kind) -> DataFrame:
     sound = F.col(CAUSE).isNull() | F.col(CAUSE).isin(*HARMLESS, OFF_THE_SCALE)
     if kind == RATINGS:
         newest.insert(0, F.isnull("rating"))
-    order = Window.partitionBy(*kind.ids).orderBy(sound.desc(), *newest, SAVED, F.desc(PLACE))
+    order = Window.partitionBy(_KEY, *kind.ids).orderBy(sound.desc(), *newest, SAVED, F.desc(PLACE))
     marks = {REPEAT: F.row_number().over(order) > 1}
     if kind == RATINGS:
         another_time = ~F.lag("timestamp").over(order).eqNullSafe(F.col("timestamp"))
         replaced = marks[REPEAT] & F.isnotnull("timestamp") & another_time
         marks[SUPERSEDED] = F.when(F.isnull("rating"), ~marks[REPEAT]).otherwise(replaced)
-    return rows.withColumns(marks)
+    return rows.withColumns(marks).drop(_KEY)
+
+
+def _sort_key(kind: Kind) -> Column:
+    """Spark sorts fast by a row's first 8 bytes. These seldom tie, yet keep a user together."""
+    first = F.shiftleft(F.xxhash64(kind.ids[0]), 24)
+    return first.bitwiseOR(F.shiftrightunsigned(F.xxhash64(kind.ids[-1]), 40))
 
 
 def _over_undated(kind: Kind) -> Column:
     """A row that arrived with no time is newer than all that had arrived by then."""
     undated = F.when(F.isnull("timestamp") & F.isnull(CAUSE), F.col(RECEIVED))
-    latest = F.max(undated).over(Window.partitionBy(*kind.ids))
+    latest = F.max(undated).over(Window.partitionBy(_KEY, *kind.ids))
     return F.when(F.col(RECEIVED) > latest, 2).when(undated == latest, 1).otherwise(0)

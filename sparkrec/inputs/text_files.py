@@ -107,11 +107,12 @@ def _split(records: Records, dialect: Dialect) -> DataFrame:
     is_blank = F.ltrim(text, F.lit(f' \t"{RULE}{separator}')) == ""
     data = records.frame.where(~is_blank & ~is_among(text, dialect.preamble))
     line = evened(text, separator)
-    cells = F.split(line, grammar.mark)
     if records.needs_care:
         odd = line.contains('"') | (line.contains("\t") & F.lit("\t" in grammar.padding))
         found = F.regexp_extract_all(F.concat(line, F.lit(separator)), F.lit(grammar.cell.pattern))
-        cells = F.when(odd, found).otherwise(cells)
+        cells = F.when(odd, found).otherwise(F.split(line, grammar.mark))
+    else:
+        cells = F.split(F.replace(line, F.lit('"')), grammar.mark)
     # A row that only stops early is judged by the cells that it has, unless it is prose.
     damaged = F.size("cells") > dialect.width
     if dialect.width > 1:
@@ -125,6 +126,7 @@ def _cell(place: int, may_be_quoted: bool) -> Column:
     text = F.trim(F.get("cells", place))
     if not may_be_quoted:
         return F.when(text != "", text)
-    inner = F.replace(text.substr(F.lit(2), F.length(text) - 2), F.lit('""'), F.lit('"'))
-    is_quoted = text.startswith('"') & text.rlike(QUOTED)
-    return F.when(is_quoted, F.when(text != '""', inner)).when(text != "", text)
+    inner = text.substr(F.lit(2), F.length(text) - 2)
+    is_quoted = text.like('"%"') & (~inner.contains('"') | text.rlike(QUOTED))
+    unquoted = F.when(text != '""', F.replace(inner, F.lit('""'), F.lit('"')))
+    return F.when(is_quoted, unquoted).when(text != "", text)

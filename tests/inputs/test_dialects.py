@@ -34,3 +34,14 @@ def test_what_the_csv_module_writes_is_split_into_the_same_cells(rows, separator
     records = grammar.records(text.getvalue().split("\n")[:-1], width=3)
     assert [tuple(grammar.cells(record)) for _, record, _ in records] == rows
     assert grammar.are_plain(text.getvalue()) == ("\n" not in "".join(map("".join, rows)))
+
+
+@given(
+    st.lists(st.sampled_from(["a", '"a"', '""', '"', ",", ",", " ", "::", "\t"])).map("".join),
+    st.sampled_from([",", "::", "\t", " "]),
+)
+def test_a_bare_line_has_the_same_cells_without_its_quotes(line, separator):
+    grammar = Grammar(separator)
+    if grammar.are_bare(line):
+        assert grammar.are_plain(line)
+        assert grammar.cells(line) == grammar.cells(line.replace('"', ""))

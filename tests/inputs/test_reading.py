@@ -10,7 +10,8 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import LongType
 
 from sparkrec import InputError
-from sparkrec.inputs.kinds import RATINGS
+from sparkrec.inputs.forgetting import read_ids
+from sparkrec.inputs.kinds import FORGET, RATINGS
 from sparkrec.inputs.reading import read_input
 from sparkrec.pipeline.settings import Settings
 
@@ -299,6 +300,14 @@ def test_ids_above_a_header_are_no_titles(load):
 
 def test_a_short_first_row_is_no_title(load):
     assert load("1,2,3\n" + "4,5,1,1774445400\n" * 3).report["read"] == 4
+
+
+def test_a_late_fault_in_a_list_to_forget_is_explained(spark, tmp_path):
+    (tmp_path / "gone").write_bytes(b"12345\n" * 20_000 + "é".encode("cp1252"))
+    with pytest.raises(
+        InputError, match=r"^--forget \S+ is not utf-8 text, at line 20,001\.\nSave"
+    ):
+        read_ids(read_input(spark, FORGET, str(tmp_path / "gone"), Settings().forget))
 
 
 def test_zstandard_is_read(load):
