@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import batched, groupby
@@ -27,6 +27,8 @@ from sparkrec.runtime.storage import SparkPlace, local_paths
 
 BOM = "\ufeff"
 MOST_BYTES_HERE = 1 << 29
+_COMPRESSED = (".gz", ".gzip", ".bz2", ".zst", ".zstd", ".deflate", ".snappy", ".lz4")
+Chunker = Callable[[Iterable[pa.RecordBatch]], Iterator[tuple[str, bytes]]]  # a file, and its bytes
 _SPARK_DECODES = ("utf-8", "iso8859-1")
 
 
@@ -74,30 +76,35 @@ class TextFiles:
     ) -> Records:
         """Spark's own lines will do, unless a scan finds cause for doubt."""
         reader = spark.read.option("recursiveFileLookup", True)
+        paths = local_paths(file.uri for file in files)
+        paths = [] if any(path.suffix.lower() in _COMPRESSED for path in paths) else paths
         if (encoding := codecs.lookup(self.settings.encoding).name) in _SPARK_DECODES:
             lines = placed(reader.text(globs))
             if encoding != "utf-8":
                 lines = lines.withColumn(
                     "value", F.decode(F.col("value").cast("binary"), "iso-8859-1")
                 )
-            is_sound, needs_care = self._scan_here(files) or (self._is_sound(lines), True)
+            is_near = paths and sum(path.stat().st_size for path in paths) <= MOST_BYTES_HERE
+            is_sound, needs_care = self._scan(paths) if is_near else (self._is_sound(lines), True)
             if is_sound:
                 return Records(lines, needs_care)
-        return Records(self._mended(reader.text(globs, lineSep="\n"), source), True)
+        if paths:
+            names = spark.createDataFrame(pa.table({"file": list(map(str, paths))}))
+            return self._mended(names.repartition(min(len(paths), 1000)), _read_chunks, source)
+        pieces = placed(reader.text(globs, lineSep="\n"))
+        named = pieces.select(F.col(FILE).alias("file"), F.col("value").cast("binary"), PLACE)
+        in_order = named.repartition("file").sortWithinPartitions(PLACE).drop(PLACE)
+        return self._mended(in_order, _join_chunks, source)
 
-    def _scan_here(self, files: list[SparkPlace]) -> tuple[bool, bool] | None:
-        """Whether they are sound, and need care. Plain local files need no Spark job for that."""
-        paths = local_paths(file.uri for file in files)
-        if not paths or sum(path.stat().st_size for path in paths) > MOST_BYTES_HERE:
-            return None
+    def _scan(self, paths: list[Path]) -> tuple[bool, bool]:
+        """Whether they are sound, and need care. Local files need no Spark job for that."""
         grammar, needs_care = self.dialect.grammar, False
         for path in paths:
             for chunk in _whole_lines(path, self.settings.encoding):
-                if "\0" in chunk or "\ufffd" in chunk:  # compressed, perhaps
-                    return None
+                if any(sign in chunk for sign in ("\0", BOM, "\ufffd")):
+                    return False, True
                 is_bare = grammar.are_bare(chunk)
-                is_plain = is_bare or grammar.are_plain(chunk)
-                if BOM in chunk or not (is_plain and self._has_no_heading(chunk)):
+                if not ((is_bare or grammar.are_plain(chunk)) and self._has_no_heading(chunk)):
                     return False, True
                 needs_care |= not is_bare
         return True, needs_care
@@ -127,32 +134,30 @@ class TextFiles:
         named = rf"(?:{'|'.join(sorted(names))})(?:[ _.-]?id)?"
         return re.compile(rf"(?im)^(?:[^\d\n]*[^\w\n])?{named}(?:[^\w\n-].*)?$")
 
-    def _mended(self, pieces: DataFrame, source: str) -> DataFrame:
+    def _mended(self, files: DataFrame, chunks_of: Chunker, source: str) -> Records:
         """A task takes each file's bytes in order, and gives back its records. A fault in them
         fails the action that meets it, in a way that is `explained`."""
-        columns = F.col(FILE).alias("file"), F.col("value").cast("binary")
-        pieces = placed(pieces).select(*columns, PLACE)
-        if len(pieces.inputFiles()) == 1:
-            in_order = pieces.coalesce(1).sortWithinPartitions(F.col(PLACE).row)
-        else:
-            in_order = pieces.repartition("file").sortWithinPartitions(PLACE)
-        runs = in_order.drop(PLACE).mapInArrow(
-            partial(self._runs, source), "file string, records string"
-        )
-        records = runs.select("file", F.explode(F.split("records", "\0")).alias("value"))
-        return records.select("value", place(F.col("file")).alias(PLACE))
 
-    def _runs(self, source: str, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """Many records to a row, with NUL between, which no text has."""
-        for file, chunks in groupby(_chunks(batches), itemgetter(0)):
-            lines = decoded_lines(
-                map(itemgetter(1), chunks), self.kind.name, self.settings.encoding
-            )
-            try:
-                for texts in batched(self._checked(lines), 4096):
-                    yield pa.record_batch({"file": [file], "records": ["\0".join(texts)]})
-            except LineError as error:
-                raise from_a_task(f"{in_source(source, unquote(file))} {error}") from None
+        def runs(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            """Many records to a row, with NUL between, which no text has."""
+            for file, chunks in groupby(chunks_of(batches), itemgetter(0)):
+                lines = decoded_lines(
+                    (chunk for _, chunk in chunks), self.kind.name, self.settings.encoding
+                )
+                try:
+                    for run, texts in enumerate(batched(self._checked(lines), 4096)):
+                        yield pa.record_batch(
+                            {"file": [file], "run": [run], "records": ["\0".join(texts)]}
+                        )
+                except LineError as error:
+                    raise from_a_task(f"{in_source(source, file)} {error}") from None
+
+        found = files.mapInArrow(runs, "file string, run long, records string")
+        records = F.explode(F.split("records", "\0")).alias("value")
+        shared = found.repartition("file", "run").select("file", "run", records)
+        return Records(
+            shared.select("value", place(F.col("file"), F.col("run")).alias(PLACE)), True
+        )
 
     def _checked(self, lines: Iterable[str]) -> Iterator[str]:
         """A file's records. One that is its header again, as after `cat`, is left out."""
@@ -209,10 +214,18 @@ def _whole_lines(path: Path, encoding: str) -> Iterator[str]:
             chunk = text.read(1 << 20) + text.readline()
 
 
-def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, bytes]]:
+def _read_chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, bytes]]:
+    """A line end follows the last, so that an unfinished character is met."""
+    for file in (each for batch in batches for each in batch["file"].to_pylist()):
+        with Path(file).open("rb") as stream:
+            yield from ((file, chunk) for chunk in iter(partial(stream.read, 1 << 22), b""))
+        yield file, b"\n"
+
+
+def _join_chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, bytes]]:
     """Each file's own bytes again, from the pieces that Spark cut at every byte 10."""
     for batch in batches:
         files, start = pc.run_end_encode(batch["file"]), 0
         for file, end in zip(files.values.to_pylist(), files.run_ends.to_pylist(), strict=True):
-            yield file, b"\n".join([*batch["value"][start:end].to_pylist(), b""])
+            yield unquote(file), b"\n".join([*batch["value"][start:end].to_pylist(), b""])
             start = end

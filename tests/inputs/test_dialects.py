@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 
 import pytest
@@ -13,12 +14,15 @@ from tests.inputs.dialects import ODDITIES, REFUSALS, save
 @pytest.mark.parametrize("seed", range(3 * len(ODDITIES)))
 def test_a_table_in_any_dialect_is_read_back_equal_or_refused_with_the_cause(load, seed):
     saved = save(seed)
+    content, name = saved.content, "items.txt"
+    if seed % 2:  # which Spark scans and cuts up, as it does remote files
+        content, name = gzip.compress(content), "items.txt.gz"
     if saved.oddity in REFUSALS:
         with pytest.raises(InputError, match=REFUSALS[saved.oddity]) as refusal:
-            load(saved.content, "items", encoding=saved.encoding)
+            load(content, "items", name, encoding=saved.encoding)
         assert f"line {saved.line:,}" in str(refusal.value)
         return
-    cleaned = load(saved.content, "items", encoding=saved.encoding)
+    cleaned = load(content, "items", name, encoding=saved.encoding)
     assert sorted((row[0], *row[-2:]) for row in cleaned.frame.collect()) == sorted(saved.rows)
     assert cleaned.report["read"] == len(saved.rows)
 

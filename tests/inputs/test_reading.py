@@ -310,6 +310,11 @@ def test_a_late_fault_in_a_list_to_forget_is_explained(spark, tmp_path):
         read_ids(read_input(spark, FORGET, str(tmp_path / "gone"), Settings().forget))
 
 
+def test_the_last_row_wins_in_a_long_file_of_odd_quotes(load):
+    lines = "".join(f'u,i,{1 + (n == 19_999)},"two\nlines"\n' for n in range(20_000))
+    assert rows(load("user,item,rating,note\n" + lines)) == [("u", "i", 2)]
+
+
 def test_zstandard_is_read(load):
     assert rows(load(zstd.compress(CLEAN.encode()), name="r.csv.zst")) == ROWS
 
