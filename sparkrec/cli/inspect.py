@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from sparkrec.cli.grids import print_grid
 from sparkrec.cli.job import read_request, session_for
-from sparkrec.inputs.cleaning import by_cause
+from sparkrec.inputs.cleaning import by_cause, found_in
 from sparkrec.inputs.forgetting import Forgetting
 from sparkrec.inputs.found import Input, quoted
 from sparkrec.inputs.kinds import COPY, RECEIVED, SUPERSEDED
@@ -51,6 +51,14 @@ def inspect(arguments: argparse.Namespace) -> None:
         for name in filter(history.tables.__contains__, inputs):
             for grid in _contents(name, history):
                 print_grid(grid)
+        if sought := history.forgetting.sought:
+            print_grid(
+                Grid(
+                    f"forget: {len(found_in(history.tables)):,} of {len(sought):,} id(s) found",
+                    [],
+                    [],
+                )
+            )
         types = history.event_types(settings) if earlier else draft_spec(history, settings).types
         lay_out(history, settings)
         judge_items(history, settings)

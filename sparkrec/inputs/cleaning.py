@@ -1,6 +1,6 @@
 """Stores each input's usable rows, once each, and accounts for all the others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from math import exp
@@ -144,6 +144,11 @@ def strictly_typed(found: Input, types: IdTypes, settings: InputSettings) -> Dat
     rows = parse(found, types, settings)
     checked = F.when(F.col(CAUSE).isNull(), True).otherwise(F.raise_error(complaint))
     return rows.where(checked).select(*found.kind.ids)
+
+
+def found_in(tables: Mapping[str, Clean]) -> frozenset[str]:
+    """The hashes of the users to forget who had rows in any."""
+    return frozenset().union(*(table.found for table in tables.values()))
 
 
 def by_cause(rejected: DataFrame) -> list[Row]:

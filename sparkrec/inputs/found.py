@@ -61,9 +61,10 @@ def described(names: list[str], places: dict[str, int]) -> dict[str, Any]:
     return {"names": names, "columns": {column: names[place] for column, place in places.items()}}
 
 
-def placed(files: DataFrame) -> DataFrame:
-    """A file's splits are numbered in order, but several files are not."""
-    if len(files.inputFiles()) == 1:
+def placed(files: DataFrame, is_all: bool = True) -> DataFrame:
+    """A file's splits are numbered in order, but several files are not. Unless they
+    are all of the input, their rows must sort among others'."""
+    if is_all and len(files.inputFiles()) == 1:
         return files.withColumn(PLACE, place())
     return files.withColumn(PLACE, place(F.col(FILE), F.col(SPLIT)))
 

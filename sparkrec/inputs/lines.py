@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from sparkrec.inputs.columns import header_cells, names_for, plain_name
+from sparkrec.inputs.columns import header_cells, plain_name
 from sparkrec.inputs.delimited import Dialect
 from sparkrec.inputs.failures import from_a_task
 from sparkrec.inputs.found import FILE, PLACE, is_among, place, placed
@@ -43,19 +43,23 @@ class LineError(Exception):
 
 
 def decoded_lines(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[str]:
-    """`name` is the input's. A character that the last chunk leaves unfinished is left out."""
+    """`name` is the input's. An empty chunk ends the text; else a character may be unfinished."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     rest, count = "", 0
-    for chunk in chunks:
+    for number, chunk in enumerate(chunks):
+        fault = "has a NUL, which is no text"
         try:
-            text = rest + decoder.decode(chunk)
+            text = rest + decoder.decode(
+                chunk if number else chunk.removeprefix(codecs.BOM_UTF8), not chunk
+            )
         except UnicodeDecodeError as error:
             text = rest + error.object[: error.start].decode(encoding, "replace") + "\0"
+            fault = f"is not {encoding} text"
         if "\0" in text:
             line = count + len(re.split("\r\n?|\n", text[: text.index("\0")]))
             raise LineError(
-                f"is not {encoding} text, at line {line:,}.\nSave it as UTF-8, or name its "
-                f"encoding: --set {name}.encoding=windows-1252, or utf-16, or another"
+                f"{fault}, at line {line:,}.\nSave it as plain UTF-8, or name its "
+                f"encoding: --set {name}.encoding=windows-1252, utf-16, utf-16-le or another"
             )
         *lines, rest = text.removeprefix(BOM).replace(f"\n{BOM}", "\n").split("\n")
         count += len(lines)
@@ -69,7 +73,9 @@ class TextFiles:
 
     kind: Kind
     dialect: Dialect
+    id_places: tuple[int, ...]
     settings: InputSettings
+    is_all: bool  # of the input's files
 
     def read(
         self, spark: SparkSession, globs: list[str], files: list[SparkPlace], source: str
@@ -79,7 +85,7 @@ class TextFiles:
         paths = local_paths(file.uri for file in files)
         paths = [] if any(path.suffix.lower() in _COMPRESSED for path in paths) else paths
         if (encoding := codecs.lookup(self.settings.encoding).name) in _SPARK_DECODES:
-            lines = placed(reader.text(globs))
+            lines = placed(reader.text(globs), self.is_all)
             if encoding != "utf-8":
                 lines = lines.withColumn(
                     "value", F.decode(F.col("value").cast("binary"), "iso-8859-1")
@@ -89,7 +95,7 @@ class TextFiles:
             if is_sound:
                 return Records(lines, needs_care)
         if paths:
-            names = spark.createDataFrame(pa.table({"file": list(map(str, paths))}))
+            names = reader.format("binaryFile").load(globs).select(F.col(FILE).alias("file"))
             return self._mended(names.repartition(min(len(paths), 1000)), _read_chunks, source)
         pieces = placed(reader.text(globs, lineSep="\n"))
         named = pieces.select(F.col(FILE).alias("file"), F.col("value").cast("binary"), PLACE)
@@ -126,13 +132,15 @@ class TextFiles:
 
     @cached_property
     def _heading(self) -> re.Pattern[str]:
-        """A line that may be a header: it has an id's name before any digit, and not user-1."""
+        """A line that may be a header. It has an id's name before any digit, or the likes of
+        user_id anywhere. An id such as user-1 is no name."""
         header = self.dialect.header or ()
-        names = {re.escape(header[p]) for p in header_cells(self.kind, header, self.settings)[0]}
+        own = {re.escape(header[place]) for place in self.id_places if header}
+        sure = {*self.kind.ids, *(name for name in own if name.lower().endswith("id"))}
         for column in self.kind.ids:
-            names |= {re.sub(r"(?<=\w{3})id$", "", each) for each in self.kind.common_names(column)}
-        named = rf"(?:{'|'.join(sorted(names))})(?:[ _.-]?id)?"
-        return re.compile(rf"(?im)^(?:[^\d\n]*[^\w\n])?{named}(?:[^\w\n-].*)?$")
+            own |= {re.sub(r"(?<=\w{3})id$", "", each) for each in self.kind.common_names(column)}
+        early = rf"(?:[^\d\n]*[^\w\n])?(?:id|{'|'.join(sorted(own))})(?:[ _.-]?id)?"
+        return re.compile(rf"(?im)^(?:{early}|.*(?:{'|'.join(sorted(sure))}))(?:[^\w\n-].*)?$")
 
     def _mended(self, files: DataFrame, chunks_of: Chunker, source: str) -> Records:
         """A task takes each file's bytes in order, and gives back its records. A fault in them
@@ -150,7 +158,7 @@ class TextFiles:
                             {"file": [file], "run": [run], "records": ["\0".join(texts)]}
                         )
                 except LineError as error:
-                    raise from_a_task(f"{in_source(source, file)} {error}") from None
+                    raise from_a_task(f"{in_source(source, unquote(file))} {error}") from None
 
         found = files.mapInArrow(runs, "file string, run long, records string")
         records = F.explode(F.split("records", "\0")).alias("value")
@@ -165,7 +173,8 @@ class TextFiles:
         multiline, may_be_heading = self.settings.multiline, self._heading.match
         joined, doubtful, has_strays = 0, list[int](), False
         for line, text, has_stray in grammar.records(lines, width, multiline is not False):
-            if not text[:1].isdigit() and may_be_heading(text) and self._is_the_header(text, line):
+            is_data = text[:1].isdigit() and "id" not in text.lower()  # spares most lines a pattern
+            if not is_data and may_be_heading(text) and self._is_the_header(text, line):
                 continue
             has_strays |= has_stray
             if "\n" in text and '"' in text and multiline is None:
@@ -180,17 +189,19 @@ class TextFiles:
             )
 
     def _is_the_header(self, record: str, line: int) -> bool:
-        """Refuses any other. One name is no sign of that, as "product" may be a value too."""
+        """Refuses any other. Words such as "product" and "title" may be values too, so it takes
+        several names, and either in place of the ids or as most of the first header's."""
         cells = list(map(plain_name, self.dialect.grammar.cells(record)))
         header = [plain_name(name) for name in self.dialect.header or ()]
         if record in self.dialect.preamble or (cells == header and len(cells) > 1):
             return True
-        named, certain = header_cells(self.kind, cells, self.settings)
-        names_ids = all(names_for(self.kind, column, cells) for column in self.kind.ids)
-        names = {cells[place] for place in named} | (set(cells) & set(header) - {""})
-        if (certain and len(cells) > 1) or (names_ids and len(names) > 1):
+        shared = set(cells) & set(header) - {""}
+        names = shared | {cells[p] for p in header_cells(self.kind, cells, self.settings)[0]}
+        ids = {cells[place] for place in self.id_places if place < len(cells)}
+        is_other = (ids <= names and len(names) > 1) or len(shared) > max(len(header) / 2, 1)
+        if is_other and not record.endswith(self.dialect.preamble):  # else a row lacks its end
             raise LineError(
-                f"has another header at line {line:,}: {record[:200]}\n"
+                f"has another header at line {line:,}: {record[:200]!r}\n"
                 "Save each table as a file of its own, and name their folder."
             )
         return False
@@ -215,11 +226,10 @@ def _whole_lines(path: Path, encoding: str) -> Iterator[str]:
 
 
 def _read_chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, bytes]]:
-    """A line end follows the last, so that an unfinished character is met."""
     for file in (each for batch in batches for each in batch["file"].to_pylist()):
-        with Path(file).open("rb") as stream:
+        with local_paths([unquote(file)])[0].open("rb") as stream:
             yield from ((file, chunk) for chunk in iter(partial(stream.read, 1 << 22), b""))
-        yield file, b"\n"
+        yield file, b""
 
 
 def _join_chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, bytes]]:
@@ -227,5 +237,5 @@ def _join_chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, bytes
     for batch in batches:
         files, start = pc.run_end_encode(batch["file"]), 0
         for file, end in zip(files.values.to_pylist(), files.run_ends.to_pylist(), strict=True):
-            yield unquote(file), b"\n".join([*batch["value"][start:end].to_pylist(), b""])
+            yield file, b"\n".join([*batch["value"][start:end].to_pylist(), b""])
             start = end

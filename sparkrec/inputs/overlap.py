@@ -185,8 +185,8 @@ def _measure(own: pa.Array, theirs: pa.Array) -> dict[str, Any]:
 
 
 def _plain(ids: pa.Array) -> pa.Array:
-    """R writes 100000 as 1e+05."""
+    """R writes 100000 as 1e+05, and Java 12345678 as 1.2345678E7."""
     plain = pc.replace_substring_regex(pc.utf8_lower(ids), _SPELLING, "")
-    is_power = pc.match_substring_regex(plain, r"^\d(\.\d+)?e\+\d\d$")
+    is_power = pc.match_substring_regex(plain, r"^\d(\.\d+e\+?|e\+)\d\d?$")
     whole = pa.array([f"{float(each):.0f}" for each in plain.filter(is_power).to_pylist()], "str")
     return pc.replace_with_mask(plain, is_power, whole)

@@ -12,7 +12,7 @@ from itertools import islice, tee
 import pyarrow.compute as pc
 
 SPACES = " "  # as a separator: any run of spaces and tabs
-RULE = "-+"  # a row of nothing else is a line that an SQL client drew
+RULE = "-+\x1a"  # a row of nothing else is a line that an SQL client drew, or DOS's end of file
 MOST_LINES = 10_000  # in one record
 _OPEN_QUOTE = r'"[^"]*+(?:""[^"]*+)*+'
 QUOTED = rf'\A{_OPEN_QUOTE}"\Z'
@@ -34,6 +34,11 @@ class Grammar:
         return r"[ \t]++" if self.separator == SPACES else re.escape(self.separator)
 
     @cached_property
+    def _end(self) -> str:
+        """The last cell may end in the `:` of a `::`."""
+        return self.mark + rf"(?!.{{1,{len(self.separator) - 1}}}\Z)" * (len(self.separator) > 1)
+
+    @cached_property
     def padding(self) -> str:
         return {SPACES: "", "\t": " *+"}.get(self.separator, "[ \t]*+")
 
@@ -41,7 +46,7 @@ class Grammar:
     def cell(self) -> re.Pattern[str]:
         """A quote that does not enclose a cell is a letter like any other."""
         pad = self.padding
-        return re.compile(rf'(?s){pad}({_OPEN_QUOTE}"|.*?){pad}{self.mark}')
+        return re.compile(rf'(?s){pad}({_OPEN_QUOTE}"|.*?){pad}{self._end}')
 
     @cached_property
     def whole(self) -> re.Pattern[str]:
@@ -55,7 +60,7 @@ class Grammar:
     @cached_property
     def _sound_cells(self) -> str:
         pad = self.padding
-        return rf'(?:{pad}(?:{_OPEN_QUOTE}"|(?!").*?){pad}{self.mark})*+'
+        return rf'(?:{pad}(?:{_OPEN_QUOTE}"|(?!").*?){pad}{self._end})*+'
 
     def cells(self, record: str) -> list[str]:
         found = self.cell.findall(self._ended(record))
@@ -83,6 +88,8 @@ class Grammar:
     ) -> Iterator[Record]:
         """Of the ways to read a line's quotes, the first that gives `width` cells is taken."""
         (rest,) = tee(enumerate(lines, 1), 1)
+        # For each way to write a quote, the line up to which an open one is known not to close.
+        unclosed: dict[Callable[[str], str], int] = {str: 0, _without_backslashes: 0}
         for number, line in rest:
             if '"' not in line:
                 is_cut = line.endswith("\\")
@@ -96,11 +103,13 @@ class Grammar:
                 yield number, line, False
                 continue
             readings = []
-            for respell in (str, _without_backslashes):
-                ahead = islice(tee(rest, 1)[0], MOST_LINES * multiline)
-                readings.append(self._closed(line, (text for _, text in ahead), respell))
+            for respell, until in unclosed.items():
+                ahead = islice(tee(rest, 1)[0], MOST_LINES * (multiline and number >= until))
+                taken, is_closed = self._take(line, (text for _, text in ahead), respell)
+                readings += ["\n".join(taken)] * is_closed
+                unclosed[respell] = until if is_closed else max(until, number + len(taken) - 1)
             best = min(
-                filter(None, readings),
+                readings,
                 key=lambda text: (len(self.cells(text)) != width, text.count("\n")),
                 default=None,
             )
@@ -129,15 +138,17 @@ class Grammar:
             line = f"{line[:-1]}\n{next(rest, (0, ''))[1]}"
         return line
 
-    def _closed(self, line: str, ahead: Iterator[str], respell: Callable[[str], str]) -> str | None:
-        """The record that `line` starts, if its quotes are in order."""
+    def _take(
+        self, line: str, ahead: Iterator[str], respell: Callable[[str], str]
+    ) -> tuple[list[str], bool]:
+        """The lines of the record that `line` starts, and whether its quotes are in order."""
         taken = [last := respell(line)]
         while not self.whole.match(self._ended(last)):
             if not self._unfinished.match(self._ended(last)) or (line := next(ahead, "\0")) == "\0":
-                return None
+                return taken, False
             taken.append(respell(line))
             last = f'"{taken[-1]}'
-        return "\n".join(taken)
+        return taken, True
 
     def _ended(self, record: str) -> str:
         return (record.strip(" \t") if self.separator == SPACES else record) + self.separator

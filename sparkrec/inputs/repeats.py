@@ -9,7 +9,7 @@ from sparkrec.inputs.parsing import CAUSE, HARMLESS, OFF_THE_SCALE, visitor
 from sparkrec.inputs.settings import ClicksInput, InputSettings
 from sparkrec.runtime.durations import seconds
 
-REPEAT, SAVED, _VISITOR, _KEY = "_repeat", "_saved", "_visitor", "_key"
+REPEAT, SAVED, _VISITOR, _KEY = "_repeat", "_saved", "_visitor", "_pair_sort_key"
 
 
 def mark_repeats(rows: DataFrame, kind: Kind, settings: InputSettings) -> DataFrame:

@@ -36,8 +36,9 @@ def read_delimited(
         titles = tuple({text for file in files for text in dialects[file].preamble})
         dialect = replace(dialects[files[0]], preamble=titles)
         own = globs if len(groups) == 1 else [literal_glob(file.uri) for file in files]
-        named = source if len(groups) == 1 else in_source(source, files[0].uri)
-        parts[files[0].uri] = _read_alike(spark, kind, own, files, dialect, settings, named, source)
+        parts[files[0].uri] = _read_alike(
+            spark, kind, own, files, dialect, settings, source, len(groups) == 1
+        )
     _check_agreement(parts, source)
     union = partial(DataFrame.unionByName, allowMissingColumns=True)
     frame = reduce(union, (part.frame for part in parts.values()))
@@ -68,9 +69,10 @@ def _read_alike(
     files: list[SparkPlace],
     dialect: Dialect,
     settings: InputSettings,
-    group: str,
     source: str,
+    is_all: bool,
 ) -> Input:
+    group = source if is_all else in_source(source, files[0].uri)
     if dialect.header:
         names = list(dialect.header)
         known = header_cells(kind, names, settings)[0]
@@ -82,7 +84,8 @@ def _read_alike(
     else:
         names = [f"{UNNAMED}{place + 1}" for place in range(dialect.width)]
         places = unnamed_columns(kind, dialect.width, dialect.sample, settings, group)
-    records = TextFiles(kind, dialect, settings).read(spark, globs, files, source)
+    ids = tuple(places[name] for name in kind.ids)
+    records = TextFiles(kind, dialect, ids, settings, is_all).read(spark, globs, files, source)
     ours = {column: _cell(place, records.needs_care) for column, place in places.items()}
     for column in ours.keys() & {"rating", "weight"}:
         if has_decimal_commas([row[places[column]] for row in dialect.sample]):

@@ -138,7 +138,7 @@ def _from_number(number: Column) -> Column:
 
 def _in_local_spelling(text: Column, others: DataFrame, source: str, key: str) -> Column:
     """The date pattern that reads the most of `others`, provided that no other reads as many."""
-    found = others.distinct().orderBy(F.xxhash64("text")).limit(SAMPLE_ROWS).toArrow()
+    found = others.groupBy("text").count().orderBy(F.xxhash64("text")).limit(SAMPLE_ROWS).toArrow()
     if not len(found):
         return F.lit(None)
     sample = others.sparkSession.createDataFrame(found)
@@ -164,7 +164,8 @@ def _in_local_spelling(text: Column, others: DataFrame, source: str, key: str) -
         against = sample.where(
             _with_date(own, date).isNull() & _with_date(own, swapped).isNotNull()
         )
-        if len(odd := against.head(2)) > 1:  # one may be a slip
+        odd = against.head(2)
+        if sum(row["count"] for row in odd) > 1:  # one row may be a slip
             raise InputError(
                 f"{source} has dates as {date}, but also the likes of {odd[0].text}, so any that "
                 "could be either may be misread.\nWrite them all in one order, or as 2026-03-25."

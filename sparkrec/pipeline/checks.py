@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from sparkrec.inputs.cleaning import Clean
+from sparkrec.inputs.cleaning import Clean, found_in
 from sparkrec.inputs.columns import UNNAMED
 from sparkrec.inputs.forgetting import Forgetting
 from sparkrec.inputs.found import Input
@@ -76,7 +76,7 @@ def _unfound(
     tables: Mapping[str, Clean], forgetting: Forgetting, logs: Mapping[str, Side]
 ) -> Iterator[Comparison]:
     """Users to forget may be gone already, but must not live on under another spelling."""
-    found = frozenset().union(*(each.found for each in tables.values()))
+    found = found_in(tables)
     if ids := [each for hashed, each in forgetting.sought.items() if hashed not in found]:
         others, texts = tuple(logs.values()), [each.decode(errors="replace") for each in ids]
         rows = others[0].table.frame.sparkSession.createDataFrame(pa.table({"user_id": texts}))

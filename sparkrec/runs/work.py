@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from sparkrec.inputs.cleaning import found_in
 from sparkrec.inputs.forgetting import Forgetting, check_count, read_ids
 from sparkrec.inputs.forgotten import Forgotten
 from sparkrec.inputs.found import Input
@@ -97,7 +98,7 @@ class SparkWork(ABC):
     def _describe(self, identity: str, forgotten: Forgotten) -> Manifest:
         about = describe(self.model, self.run, self.JOB, self.origin.started_at)
         if "forget" in self.request.inputs:
-            found = frozenset().union(*(t.found for t in self.model.history.tables.values()))
+            found = found_in(self.model.history.tables)
             counts = {"ids": len(self.ids), "found": len(found), "in_all": len(forgotten.hashes)}
             about["forget"] = counts
         return about | {"fingerprint": identity}

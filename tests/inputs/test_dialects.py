@@ -49,3 +49,15 @@ def test_a_bare_line_has_the_same_cells_without_its_quotes(line, separator):
     if grammar.are_bare(line):
         assert grammar.are_plain(line)
         assert grammar.cells(line) == grammar.cells(line.replace('"', ""))
+
+
+def test_a_last_cell_may_end_in_part_of_the_separator():
+    assert Grammar("::").cells('2::The "Up" saga:') == ["2", 'The "Up" saga:']
+
+
+def test_quotes_that_never_close_are_looked_through_once(monkeypatch):
+    looks, ended = [], Grammar._ended
+    monkeypatch.setattr(Grammar, "_ended", lambda *given: looks.append(1) or ended(*given))
+    records = list(Grammar(",").records(['u","i","3'] * 500, width=3))
+    assert len(records) == 500
+    assert len(looks) < 20 * 500

@@ -47,6 +47,7 @@ def test_the_share_of_ids_that_meet_is_reported(clean):
         ("items", pairs(item="{:05}", numbers=range(7, 60)), "'00007', where .* has '7'"),
         ("exclude", pd.concat([pairs(), pairs(item="{}.0", numbers=[9])]), "'9.0', where"),
         ("exclude", pairs(item="2e+01", numbers=[9]), "'2e.01', where .* has '20'"),
+        ("exclude", pairs(item="1.2E1", numbers=[9]), "'1.2E1', where .* has '12'"),
         ("users", pairs(user="U{}", numbers=[3]), "'U3', where .* has 'u3'"),
         ("forget", pairs(user="U{}", numbers=[3]), "'U3', where .* has 'u3'"),
         ("items", pairs(item="sku-{}"), "0 of the 60 item_ids .* 'sku-0', and the other '0'"),

@@ -41,6 +41,7 @@ def rows(cleaned, width=3):
         '"Rating","movieId","USERID"\n"4,5","a1","007"\n"3","b2","7"\n"1","a1","8"\n',
         "Ratings export, 2026\n\n" + CLEAN.replace("\n7", "\n,,\n\n7"),
         "Ratings export,,\n,,\n" + CLEAN,
+        CLEAN + "\x1a",
         CLEAN.replace("rating\n", "rating\n-------,----,---\n"),
         "item_id,user_id,rating\na1,007,4.5,\nb2,7,3,\na1,8,1,\n",
         "customer,sku,stars,b2b\n007,a1,4.5,0\n7,b2,3,1\n8,a1,1,0\n",
@@ -104,10 +105,13 @@ def test_settings_decide_what_a_guess_cannot(load):
         ("1,2,3,2026032510\n", "timestamp_format=yyyyMMddHH"),
         (
             "".join(f"{n},2,3,{n}/3/2026\n" for n in range(1, 29))
-            + "a,2,3,4/13/2026\nb,2,3,4/14/2026\n",
+            + "a,2,3,4/13/2026\nb,2,3,4/13/2026\n",
             "in one order",
         ),
         ('{"user":"é","item":1,"rating":1}'.encode("cp1252"), "not UTF-8"),
+        (CLEAN[:-1] + "item_id,user_id,rating\nc3,9,2\n", "another header at line 4"),
+        (CLEAN + "9,c\0,2\n", "has a NUL"),
+        (CLEAN.encode("utf-16-le"), "utf-16-le"),
         ("user,item,note\n1,2,fine\n", "No other column .* --events"),
         ("user,price,ware,rating\n1,9.99,a7,4\n", r"could be ware\. "),
         ("user,item,rating,time\n1,2,3,2026-03-25 10:00 IST\n", "timestamp is unreadable"),
@@ -313,6 +317,28 @@ def test_a_late_fault_in_a_list_to_forget_is_explained(spark, tmp_path):
 def test_the_last_row_wins_in_a_long_file_of_odd_quotes(load):
     lines = "".join(f'u,i,{1 + (n == 19_999)},"two\nlines"\n' for n in range(20_000))
     assert rows(load("user,item,rating,note\n" + lines)) == [("u", "i", 2)]
+
+
+@pytest.mark.parametrize(
+    "later", ["item_id,title,price\n7,new,3\n", 'item_id;title\n7;new\n8;"a\nb"\n']
+)
+def test_the_later_file_wins_whatever_its_layout(load, later):
+    files = {"a b.csv": "item_id,title\n1,x\n2,y\n7,old\n", "a c.csv": later}
+    assert ("7", "new") in rows(load(files, "items", name="days"), 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "content"),
+    [
+        ("items", "item_id,title,_key,status\nhow-to,How to,article,published\n"),
+        ("events", "actor,object,user_id,item_id\nUser,Product,0,100\n"),
+        ("events", "user_id,role,kind,item_id\nalice,customer,book,100\n"),
+    ],
+)
+def test_a_row_of_words_that_are_also_names_is_data(load, kind, content):
+    cleaned = load(content, kind, beside="events")
+    assert cleaned.report["used"] == 1
+    assert ("_key" in cleaned.frame.columns) == (kind == "items")
 
 
 def test_zstandard_is_read(load):
