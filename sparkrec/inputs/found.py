@@ -92,6 +92,12 @@ def renamed(
     return frame.select(*named, damaged.alias(DAMAGED), order.alias(PLACE))
 
 
+def compiled_apart(frame: DataFrame) -> DataFrame:
+    """Spark makes one method of all the steps in a row, and the JVM will not compile a long one.
+    This ends the method here, and neither moves a row nor merges a partition."""
+    return frame.coalesce(2**31 - 1)
+
+
 def unless_marker(text: Column, markers: Collection[str]) -> Column:
     """Null for the likes of NULL and \\N."""
     kept = ~is_among(F.trim(text), markers)

@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DateType, StringType, TimestampNTZType, TimestampType
 
-from sparkrec.inputs.found import is_among
+from sparkrec.inputs.found import compiled_apart, is_among
 from sparkrec.runtime.errors import InputError
 
 TIME, _TEXT, _ZONE = "_time", "_text", "_zone"
@@ -53,6 +53,7 @@ def with_times(
         _check_pattern(frame, pattern, key)
         return frame.withColumn(TIME, _with_pattern(text, pattern))
     is_text, number = isinstance(kind, StringType), F.col(TIME)
+    frame = compiled_apart(frame) if is_text else frame
     frame, text = frame.withColumn(_TEXT, text), F.col(_TEXT)
     is_iso, dotted = F.instr(text, "-") == 5, F.replace(text, F.lit(","), F.lit("."))
     as_number = F.when(~is_iso & text.rlike(_NUMBER), dotted) if is_text else column
