@@ -19,6 +19,7 @@ INPUTS = {
     "forget": "user_id: users to drop from this and every later run of the output",
 }
 FOR_EVERY_JOB = ("items", "users", "exclude", "forget")
+RIVALS = ("favourites", "viewed", "item-knn", "spark-als")
 PRESETS = {"light-ngsr": ("ratings", "trust", "pairs"), "dlrasn": ("clicks",)}
 ANY_MIX = ("events", "ratings", "clicks", "trust", "pairs")
 
@@ -141,7 +142,18 @@ def _add_evaluation_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cut", metavar="TIME", help="where the newest fold of a split by time begins")
     add("--period", metavar="7d", help="the length of each: the horizon, or a tenth of the span")
     add("--at", type=int, nargs="+", metavar="N", help="list lengths (5 10 20)")
-    add("--vary", metavar="KEY=A,B", help="compare several values of a setting")
+    add(
+        "--vary",
+        action="append",
+        metavar="KEY=A,B",
+        help="compare values of a setting (repeatable)",
+    )
+    add(
+        "--rivals",
+        nargs="*",
+        choices=RIVALS,
+        help="by default all; on much data, the first two",
+    )
     add("--lists", metavar="PATH", help="another system's: user_id, item_id and rank or score")
     add("--save-splits", action="store_true", help="write each fold, for another system to use")
 

@@ -2,6 +2,8 @@
 
 import argparse
 from collections.abc import Mapping
+from itertools import product
+from math import prod
 from typing import Any
 
 from sparkrec.cli.display import console_progress
@@ -10,16 +12,20 @@ from sparkrec.cli.job import DAEMON, read_request, session_for
 from sparkrec.evaluation import generator, job, study
 from sparkrec.evaluation.plan import Plan, Variants
 from sparkrec.pipeline.settings import Settings
-from sparkrec.report.evaluation_page import result_grids
+from sparkrec.report.evaluation_page import result_grids, verdict_in_words
+from sparkrec.report.people import Grid
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.session import job_session
 from sparkrec.runtime.settings import read_changes
 from sparkrec.runtime.stages import Stages
 
+MOST_VARIANTS = 32
+
 
 def evaluate(arguments: argparse.Namespace) -> None:
     request, given = read_request(arguments), vars(arguments)
     plan = Plan().updated({n: given[n] for n in Plan.model_fields if given[n] is not None})
+    plan = plan.updated({"rivals": arguments.rivals})  # unset, they follow the size of the data
     variants = _variants(arguments.vary)
     for changes in variants.values():  # a typing error should not wait for Spark to start
         Settings().updated({**request.changes, **changes})
@@ -29,7 +35,10 @@ def evaluate(arguments: argparse.Namespace) -> None:
         found = job.evaluate(spark, asked, Stages(progress=progress))
         output = job.open_output(spark, request.output)
         job.write_results(output, "Evaluation", [found])
-    _print(found, groups=3)
+        best = job.write_best(output, asked, found)
+    _print(found)
+    if best:
+        print(f"The settings of {found['verdict']['best_variant']}, for --config: {best}")
     print(f"Every figure, with plots: {output / job.PAGE}")
 
 
@@ -53,19 +62,32 @@ def generate(arguments: argparse.Namespace) -> None:
             print(f"Wrote {output / name}")
 
 
-def _variants(vary: str | None) -> Variants:
-    if vary is None:
-        return {"sparkrec": {}}
-    key, _, values = vary.partition("=")
-    if "," not in values or key.strip() == "lists.size":
-        raise InputError("--vary takes key=a,b,c, as in light_ngsr.layers=1,2,3; for N, use --at.")
-    short = key.rpartition(".")[2]
+def _variants(varied: list[str] | None) -> Variants:
+    """Every combination of the values."""
+    choices: dict[str, list[str]] = {}
+    for each in varied or ():
+        key, _, values = (part.strip() for part in each.partition("="))
+        if "," not in values or key == "lists.size" or key in choices:
+            raise InputError(
+                "--vary takes key=a,b,c, once for a key, as in light_ngsr.layers=1,2,3; "
+                "for N, use --at."
+            )
+        choices[key] = values.split(",")
+    if prod(map(len, choices.values())) > MOST_VARIANTS:
+        raise InputError(f"--vary gives over {MOST_VARIANTS} combinations. Vary fewer at a time.")
+    names = [key.rpartition(".")[2] for key in choices]
+    names = names if len(set(names)) == len(names) else list(choices)
     return {
-        f"{short}={value}": read_changes(None, [f"{key}={value}"]) for value in values.split(",")
+        ", ".join(map("{}={}".format, names, values, strict=True)) or "sparkrec": read_changes(
+            None, map("{}={}".format, choices, values, strict=True)
+        )
+        for values in product(*choices.values())
     }
 
 
-def _print(found: Mapping[str, Any], groups: int) -> None:
+def _print(found: Mapping[str, Any], groups: int | None = None) -> None:
     print(f"\n{found['title']}. Hidden: {found['split']}.\n")
+    for sentence in verdict_in_words(found):
+        print_grid(Grid(sentence, [], []))
     for grid in result_grids(found)[:groups]:
         print_grid(grid)

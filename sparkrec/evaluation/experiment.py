@@ -1,6 +1,6 @@
 """Trains every variant on every fold, and measures them beside the baselines."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -10,8 +10,10 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sparkrec.evaluation import baselines, metrics
-from sparkrec.evaluation.plan import Plan, Variants
+from sparkrec.evaluation.plan import MOST_EVENTS_FOR_THEM, SLOW_RIVALS, Plan, Variants
+from sparkrec.evaluation.rivals import Rivals
 from sparkrec.evaluation.splits import LOG, TARGET, Fold, as_one_table, split
+from sparkrec.evaluation.verdict import judge
 from sparkrec.inputs.event_types import EventTypes
 from sparkrec.inputs.found import from_frame
 from sparkrec.inputs.kinds import SUPERSEDED
@@ -88,17 +90,22 @@ class Experiment:
             if test.dropna(subset="user_id").isEmpty():
                 raise InputError("Nothing is hidden in this split, so there is nothing to measure.")
             predicts = all(trial.predictions is not None for each in trials for trial in each)
-            measures = [partial(self._errors, train, test, trials)] * predicts
-            if self.plan.at:
-                ends = [history.times.get("steady_until") for history, _ in done]
-                others = self._other_lists(train, ends, whole.horizon(self.settings), theirs)
-                measures.append(partial(self._list_metrics, train, test, trials, others))
-            if not measures:
+            if not (predicts or self.plan.at):
                 raise InputError("There are no ratings to predict, so --at needs a list length.")
-            found = pd.concat(side_by_side(whole.spark, measures))
+            ends = [history.times.get("steady_until") for history, _ in done]
+
+            def of_lists() -> tuple[list[pd.DataFrame], dict[str, Any] | None]:
+                if not self.plan.at:
+                    return [], None
+                others = self._other_lists(train, ends, whole.horizon(self.settings), theirs)
+                others |= self._rivals(train, test, len(folds))
+                return self._judge_lists(train, test, trials, others)
+
+            of_errors = [partial(self._errors, train, test, trials)] * predicts
+            (figures, verdict), *errors = side_by_side(whole.spark, [of_lists, *of_errors])
         curves = {each.system: each.rmse_by_epoch for each in trials[0] if each.rmse_by_epoch}
-        order = [*self.estimators, THEIRS]
-        return {"results": _summarise(found, order), "validation_rmse_by_epoch": curves}
+        results = _summarise(pd.concat([*errors, *figures]), [*self.estimators, THEIRS])
+        return {"verdict": verdict, "results": results, "validation_rmse_by_epoch": curves}
 
     def _try_fold(self, whole: History, fold: Fold) -> tuple[History, list[Trial]]:
         logs = {
@@ -142,18 +149,54 @@ class Experiment:
         systems["offsets"] = baselines.offsets(train.where(F.col(LOG) == "ratings"), pairs)
         return metrics.rating_errors(_by_system(systems), train)
 
-    def _list_metrics(
+    def _judge_lists(
         self,
         train: DataFrame,
         test: DataFrame,
         trials: list[list[Trial]],
         others: dict[str, DataFrame],
-    ) -> pd.DataFrame:
+    ) -> tuple[list[pd.DataFrame], dict[str, Any] | None]:
         liked = test.where(TARGET)
         if (liked_from := trials[0][0].liked_from) is not None:
             liked = liked.where((F.col(LOG) != "ratings") | (F.col("rating") >= liked_from))
         lists = _by_system(_made(trials, "lists") | others).transform(on_disk)
-        return metrics.list_metrics(lists, liked, train, self.plan.at, self._barred)
+        hits, size = metrics.Hits.of(lists, liked, train, self._barred), self.plan.usual_size
+        figures = [found := metrics.list_metrics(hits, lists, train, self.plan.at)]
+        had = train.where(TARGET).select(metrics.PAIR).hint("merge")
+        for part, how in (("repeats", "semi"), ("first times", "anti")) if self.repeats else ():
+            own = metrics.Hits.of(lists, liked.join(had, metrics.PAIR, how), train, self._barred)
+            means = own.means(list(found.system.unique()), self.plan.at)
+            figures.append(means[means.users == "all"].assign(users=part))
+        ndcg = found[(found.users == "all") & (found.metric == f"NDCG@{size}")]
+        scores = {str(name): float(values.mean()) for name, values in ndcg.groupby("system").value}
+        if not (ours := [name for name in self.estimators if name in scores]):
+            return figures, None
+        return figures, {
+            "metric": f"NDCG@{size}",
+            "best_variant": max(ours, key=scores.__getitem__),
+            "comparisons": judge(scores, ours, hits.ndcg(size), hits.users),
+        }
+
+    def _rivals(self, train: DataFrame, test: DataFrame, folds: int) -> dict[str, DataFrame]:
+        """One that has nothing to list, as favourites where lists may not repeat, drops out."""
+        asked: tuple[str, ...] | None = self.plan.rivals
+        if asked is None:
+            asked = ("favourites", "viewed", *SLOW_RIVALS)
+            if train.count() > MOST_EVENTS_FOR_THEM:
+                asked = asked[:2]
+                self.stages.progress.note(
+                    f"too slow here unless asked for: --rivals {' '.join(SLOW_RIVALS)}"
+                )
+        if not asked:
+            return {}
+        rivals = Rivals(train, test, max(self.plan.at), self._barred)
+        every: dict[str, tuple[str, Callable[[], DataFrame]]] = {
+            "favourites": ("own favourites", rivals.own_favourites),
+            "viewed": ("recently viewed", rivals.recently_viewed),
+            "item-knn": ("item kNN", rivals.item_knn),
+            "spark-als": ("Spark ALS, implicit", partial(rivals.spark_als, folds)),
+        }
+        return {name: lists() for key, (name, lists) in every.items() if key in asked}
 
     def _other_lists(
         self, train: DataFrame, ends: list, period: float, theirs: DataFrame | None

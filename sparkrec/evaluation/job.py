@@ -1,9 +1,12 @@
 """An evaluation as a job: files in; JSON and a page out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
+from uuid import uuid4
 
+import tomli_w
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
@@ -15,6 +18,7 @@ from sparkrec.inputs.reading import read_input
 from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.settings import InputSettings, PairsInput
 from sparkrec.pipeline.history import History
+from sparkrec.pipeline.settings import Settings
 from sparkrec.report.evaluation_page import evaluation_page
 from sparkrec.runs.request import Request, read_inputs
 from sparkrec.runtime.errors import InputError
@@ -22,7 +26,7 @@ from sparkrec.runtime.stages import Stages, on_disk
 from sparkrec.runtime.storage import SparkPlace
 from sparkrec.training.launch import check_workers
 
-RESULTS, PAGE = "evaluation.json", "evaluation.html"
+RESULTS, PAGE, BEST = "evaluation.json", "evaluation.html", "best.toml"
 
 
 @dataclass(frozen=True)
@@ -65,11 +69,13 @@ def evaluate(spark: SparkSession, asked: Evaluation, stages: Stages) -> dict[str
             for log, own in logs_in(rows, whole).items():
                 name = part if log == events.name else f"{part}-{log}"
                 (output / f"fold-{number}/{name}").write_table(own)
+    with _checkpoints(output):
+        measured = experiment.run(whole, folds, theirs)
     sizes = " and ".join(f"{log.facts['rows']:,} {name}" for name, log in whole.logs.items())
     return {
         "title": f"{'sparkrec' if whole.kind == 'events' else whole.kind} on {sizes}",
         "split": about + (", repeats included" if experiment.repeats else ""),
-        **experiment.run(whole, folds, theirs),
+        **measured,
         "settings": settings.model_dump(mode="json"),
         "variants": asked.variants,
     }
@@ -85,6 +91,34 @@ def open_output(spark: SparkSession, uri: str) -> SparkPlace:
 def write_results(output: SparkPlace, title: str, found: list[Mapping[str, Any]]) -> None:
     (output / RESULTS).write_json({"title": title, "evaluations": found})
     (output / PAGE).replace(evaluation_page(title, found).encode())
+
+
+def write_best(
+    output: SparkPlace, asked: Evaluation, found: Mapping[str, Any]
+) -> SparkPlace | None:
+    """The best variant's settings, as far as they are not the defaults."""
+    file = output / BEST
+    if len(asked.variants) < 2 or not found["verdict"]:
+        return None
+    changes = {**asked.request.changes, **asked.variants[found["verdict"]["best_variant"]]}
+    chosen = (
+        Settings()
+        .updated(changes)
+        .model_dump(mode="json", exclude_defaults=True, exclude_none=True)
+    )
+    file.replace(tomli_w.dumps(chosen).encode())
+    return file
+
+
+@contextmanager
+def _checkpoints(output: SparkPlace) -> Iterator[None]:
+    """Without any, the lineage of Spark's ALS overflows the stack."""
+    folder = output / f"_checkpoints-{uuid4().hex}"
+    output.spark.sparkContext.setCheckpointDir(folder.qualified)
+    try:
+        yield
+    finally:
+        folder.delete()
 
 
 def _ranked(lists: DataFrame) -> DataFrame:

@@ -1,6 +1,7 @@
 """Errors and list metrics, computed in Spark for every system, fold and group of users at once."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 from pyspark.sql import Column, DataFrame
@@ -23,43 +24,52 @@ def rating_errors(predicted: DataFrame, train: DataFrame) -> pd.DataFrame:
     return _long(errors.toArrow().to_pandas())
 
 
+@dataclass(frozen=True)
+class Hits:
+    users: DataFrame  # fold, user_id, wanted and events: everyone who is measured
+    ranks: DataFrame  # those columns, system and ranks, for those whose list has a wanted item
+
+    @staticmethod
+    def of(lists: DataFrame, liked: DataFrame, train: DataFrame, barred: Column | None) -> Hits:
+        """Of the users who are in `train` and have something in `liked`, other than the items of
+        their `barred` events in `train`: by default, all of them.
+
+        `lists` has system, fold, user_id, item_id and rank.
+        """
+        # Events compress so well that Spark would broadcast them, and run out of heap.
+        had = train if barred is None else train.where(barred)
+        wanted = on_disk(liked.select(PAIR).distinct().join(had.hint("merge"), PAIR, "anti"))
+        users = wanted.groupBy(USER).agg(F.count("*").alias("wanted")).join(_activity(train), USER)
+        users = users.transform(on_disk)
+        # Another system's list may repeat an item, which counts once.
+        hits = lists.join(wanted.hint("shuffle_hash"), PAIR).groupBy("system", *PAIR)
+        by_user = hits.agg(F.min("rank").alias("rank")).groupBy("system", *USER)
+        ranks = by_user.agg(F.sort_array(F.collect_list("rank")).alias("ranks"))
+        return Hits(users, ranks.join(users, USER).transform(on_disk))
+
+    def ndcg(self, size: int) -> DataFrame:
+        return self.ranks.select("system", *USER, _of_one_user(size)[f"NDCG@{size}"].alias("score"))
+
+    def means(self, systems: Sequence[str], sizes: Sequence[int]) -> pd.DataFrame:
+        """A missing list scores zero."""
+        each = {name: value for size in sizes for name, value in _of_one_user(size).items()}
+        sums = _in_groups(self.ranks).groupBy(COLUMNS[:3])
+        totals = sums.agg(*(F.sum(value).alias(name) for name, value in each.items()))
+        counts = _in_groups(self.users).groupBy("fold", "users").count().toArrow().to_pandas()
+        grid = counts.merge(pd.DataFrame({"system": systems}, dtype="str"), how="cross")
+        means = grid.merge(totals.toArrow().to_pandas(), how="left").fillna(0)
+        means[list(each)] = means[list(each)].div(means.pop("count"), axis=0)
+        for size in sizes:
+            precision, recall = means[f"precision@{size}"], means[f"recall@{size}"]
+            means[f"F1@{size}"] = (2 * precision * recall / (precision + recall)).fillna(0)
+        return _long(means)
+
+
 def list_metrics(
-    lists: DataFrame,
-    liked: DataFrame,
-    train: DataFrame,
-    sizes: Sequence[int],
-    barred: Column | None = None,
+    hits: Hits, lists: DataFrame, train: DataFrame, sizes: Sequence[int]
 ) -> pd.DataFrame:
-    """Means over the users who are in `train` and have something in `liked`, other than the items
-    of their `barred` events in `train`: by default, all of them.
-
-    `lists` has system, fold, user_id, item_id and rank. A missing list scores zero.
-    """
-    # Events compress so well that Spark would broadcast them, and run out of heap.
-    had = train if barred is None else train.where(barred)
-    wanted = on_disk(liked.select(PAIR).distinct().join(had.hint("merge"), PAIR, "anti"))
-    users = wanted.groupBy(USER).agg(F.count("*").alias("wanted")).join(_activity(train), USER)
-    users = users.transform(on_disk)
-    # Another system's list may repeat an item, which counts once.
-    hits = (
-        lists.join(wanted.hint("shuffle_hash"), PAIR)
-        .groupBy("system", *PAIR)
-        .agg(F.min("rank").alias("rank"))
-    )
-    ranks = hits.groupBy("system", *USER).agg(F.sort_array(F.collect_list("rank")).alias("ranks"))
-    sums = _in_groups(ranks.join(users, USER)).groupBy(COLUMNS[:3])
-    each = {name: value for size in sizes for name, value in _of_one_user(size).items()}
-    totals = sums.agg(*(F.sum(value).alias(name) for name, value in each.items()))
-    counts = _in_groups(users).groupBy("fold", "users").count().toArrow().to_pandas()
     coverage = _coverage(lists, train, sizes)
-
-    grid = counts.merge(coverage[["system"]].drop_duplicates(), how="cross")
-    means = grid.merge(totals.toArrow().to_pandas(), how="left").fillna(0)
-    means[list(each)] = means[list(each)].div(means.pop("count"), axis=0)
-    for size in sizes:
-        precision, recall = means[f"precision@{size}"], means[f"recall@{size}"]
-        means[f"F1@{size}"] = (2 * precision * recall / (precision + recall)).fillna(0)
-    return pd.concat([_long(means), _long(coverage)])
+    return pd.concat([hits.means(list(coverage.system.unique()), sizes), _long(coverage)])
 
 
 def _of_one_user(size: int) -> dict[str, Column]:

@@ -8,6 +8,7 @@ from sparkrec.runtime.durations import Duration
 from sparkrec.runtime.settings import Section
 
 FOLDS = 5
+SLOW_RIVALS, MOST_EVENTS_FOR_THEM = ("item-knn", "spark-als"), 500_000  # unless they are asked for
 
 
 class Plan(Section):
@@ -19,6 +20,12 @@ class Plan(Section):
     cut: str | None = None  # where the newest fold of a split by time begins
     period: Duration | None = None  # the length of each such fold
     at: tuple[Annotated[int, Field(ge=1, le=1000)], ...] = (5, 10, 20)  # none: ratings only
+    rivals: tuple[Literal["favourites", "viewed", "item-knn", "spark-als"], ...] | None = ()
+
+    @property
+    def usual_size(self) -> int:
+        """The length of list that is judged."""
+        return min(sorted(self.at), key=lambda size: abs(size - 10))
 
 
 Variants = dict[str, dict[str, Any]]  # changes to the settings, by the name of the system

@@ -13,13 +13,32 @@ GROUPS = {
     "all": "All users",
     "new": "New users, with fewer than 5 events to train on",
     "established": "Established users",
+    "repeats": "Finding repeats alone: items that the user had had before",
+    "first times": "Finding first times alone: items that were new to the user",
 }
 Found = Mapping[str, Any]
 
 
 def evaluation_page(title: str, evaluations: list[Found]) -> str:
-    sections = [(each, result_grids(each), _charts(each)) for each in evaluations]
+    sections = [
+        (each, verdict_in_words(each), result_grids(each), _charts(each)) for each in evaluations
+    ]
     return render("evaluation.html", title=title, sections=sections)
+
+
+def verdict_in_words(found: Found) -> list[str]:
+    verdict, sentences = found.get("verdict") or {}, []
+    for each in verdict.get("comparisons", ()):
+        (first, second), (ahead, behind) = each["systems"], each["scores"]
+        by = f" by {ahead / behind - 1:.0%}" if behind else ""
+        claim = f"{first} beats {second}{by}"
+        claim = claim if each["clear"] else f"no clear difference between {first} and {second}"
+        low, high = each["interval"]
+        sentences.append(
+            f"Verdict: {claim}. {verdict['metric']} is {ahead:.4f} against {behind:.4f}, a lead of "
+            f"{low:+.4f} to {high:+.4f} (paired 95% interval, {each['users']:,} users)."
+        )
+    return sentences
 
 
 def result_grids(found: Found) -> list[Grid]:

@@ -24,12 +24,15 @@ def test_folds_partition_the_ratings_and_variants_share_their_stages(
 ):
     inputs = [f"--{name}={sample.folder}/{name}.csv" for name in ("ratings", "trust")]
     options = ["--folds=2", "--vary=lists.order=ranker,model", "--save-splits", "--at", "3", "10"]
-    assert main(["evaluate", "light-ngsr", *inputs, f"--output={tmp_path}", *options]) == 0
+    assert (
+        main(["evaluate", "light-ngsr", *inputs, f"--output={tmp_path}", *options, "--rivals"]) == 0
+    )
     printed, found = capsys.readouterr().out, results(tmp_path)
     assert printed.count("prepare: done") == printed.count("train ranker: done") == 2
     assert f"{found['mean']['offsets', 'RMSE']:.4f} ±" in printed
     assert found["mean"]["order=ranker", "RMSE"] < 0.93 * found["mean"]["offsets", "RMSE"]
     assert found["mean"]["order=ranker", "NDCG@10"] > 2 * found["mean"]["most popular", "NDCG@10"]
+    assert "order=ranker beats most popular by" in printed
     assert "<svg" in (tmp_path / "evaluation.html").read_text()
 
     train, test, other = (
@@ -45,7 +48,7 @@ def test_a_split_by_time_scores_other_lists_and_lets_no_future_in(spark, news, t
     day[KEY].drop_duplicates().assign(score=1.0).to_csv(tmp_path / "oracle.csv", index=False)
     options = [f"--clicks={news.folder}/clicks.csv", f"--output={tmp_path}", "--cut=2026-03-14"]
     options += [f"--lists={tmp_path}/oracle.csv", "--save-splits"]
-    assert main(["evaluate", "dlrasn", *options]) == 0
+    assert main(["evaluate", "dlrasn", *options, "--rivals"]) == 0
     means = results(tmp_path)["mean"]
     assert means["your lists", "recall@20"] == 1
     assert means["sparkrec", "NDCG@10"] > 1.5 * means["trending, half-life 6 h", "NDCG@10"]
@@ -63,7 +66,8 @@ def test_a_cut_scores_what_a_real_job_trained_until_then_scores(
     lines = shop.lines if log == "events" else shop.purchases[[*KEY, "date"]].assign(rating=1)
     lines.to_csv(tmp_path / "log.csv", index=False)
     job = [f"--{log}={tmp_path}/log.csv", "--horizon=14d", f"--set=lists.repeats={repeats}"]
-    assert main(["evaluate", *job, "--cut=2026-03-01", "--at=10", f"--output={tmp_path}"]) == 0
+    options = ["--cut=2026-03-01", "--at=10", f"--output={tmp_path}", "--rivals"]
+    assert main(["evaluate", *job, *options]) == 0
     assert main(["train", *job, "--until=2026-03-01", f"--output={tmp_path}/out"]) == 0
 
     had, wanted = (
@@ -98,9 +102,8 @@ def test_a_cut_scores_what_a_real_job_trained_until_then_scores(
 def test_only_targets_are_hidden_and_their_views_are_trained_on(spark, shop, tmp_path, kind):
     logs = [f"--events={shop.folder}/invoices.csv", f"--clicks={shop.folder}/views.csv"]
     options = [f"--split={kind}", "--first-folds=1", "--save-splits", "--set=events.target=event"]
-    assert (
-        main(["evaluate", *logs, *options, "--set=training.epochs=1", f"--output={tmp_path}"]) == 0
-    )
+    options += ["--set=training.epochs=1", f"--output={tmp_path}", "--rivals", "viewed"]
+    assert main(["evaluate", *logs, *options]) == 0
     test, views, hidden_views = (
         pd.read_parquet(tmp_path / "fold-0" / name)
         for name in ("test", "train-clicks", "test-clicks")
@@ -108,6 +111,7 @@ def test_only_targets_are_hidden_and_their_views_are_trained_on(spark, shop, tmp
     assert test.user_id.notna().all()
     assert hidden_views.empty
     assert len(views.merge(test, on=KEY)) > 50
+    assert results(tmp_path)["mean"]["recently viewed", "recall@10"] > 0.05
     means = results(tmp_path)["mean"]
     assert means["sparkrec", "NDCG@10"] > 2 * means["most popular", "NDCG@10"]
 
@@ -116,6 +120,7 @@ def test_only_targets_are_hidden_and_their_views_are_trained_on(spark, shop, tmp
     ("options", "message"),
     [
         (["--split=time"], "needs timestamps"),
+        (["--vary=seed=1,2", "--vary=seed=3,4"], "once for a key"),
         (["--folds=1"], "two folds or more"),
         (["--vary=light_ngsr.layer=1,2"], "Did you mean light_ngsr.layers"),
     ],
@@ -166,3 +171,20 @@ def test_guests_alone_leave_nothing_to_measure(spark, shop, tmp_path, capsys):
     options = [f"--events={tmp_path}/e.csv", f"--output={tmp_path}/out", "--folds=1"]
     assert main(["evaluate", *options]) == 2
     assert "nothing to measure" in capsys.readouterr().err
+
+
+def test_the_verdict_tells_a_better_system_from_another_seed(spark, shop, tmp_path, capsys):
+    job = [f"--events={shop.folder}/invoices.csv", "--set=lists.repeats=true", "--horizon=14d"]
+    options = ["--folds=1", "--vary=seed=1,2", f"--output={tmp_path}"]
+    assert main(["evaluate", *job, *options]) == 0
+    printed, page = capsys.readouterr().out, (tmp_path / "evaluation.html").read_text()
+    for text in (printed, page):
+        assert text.index("no clear difference between seed=") < text.index("All users")
+    means, repeats = results(tmp_path)["mean"], results(tmp_path, "repeats")["mean"]
+    for rival in ("own favourites", "item kNN", "Spark ALS, implicit"):
+        assert means[rival, "NDCG@10"] > means["most popular", "NDCG@10"]
+    assert repeats["own favourites", "recall@20"] > 0.9
+    assert results(tmp_path, "first times")["mean"]["own favourites", "recall@20"] == 0
+    best = max((1, 2), key=lambda seed: means[f"seed={seed}", "NDCG@10"])
+    written = read_changes(str(tmp_path / "best.toml"), [])
+    assert written == {"seed": best, "horizon": "14d", "lists.repeats": True}
