@@ -10,7 +10,13 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sparkrec.evaluation import baselines, metrics
-from sparkrec.evaluation.plan import MOST_EVENTS_FOR_THEM, SLOW_RIVALS, Plan, Variants
+from sparkrec.evaluation.plan import (
+    MOST_EVENTS_FOR_SLOW_RIVALS,
+    QUICK_RIVALS,
+    SLOW_RIVALS,
+    Plan,
+    Variants,
+)
 from sparkrec.evaluation.rivals import Rivals
 from sparkrec.evaluation.splits import LOG, TARGET, Fold, as_one_table, split
 from sparkrec.evaluation.verdict import judge
@@ -22,6 +28,7 @@ from sparkrec.inputs.window import Window
 from sparkrec.pipeline.history import History
 from sparkrec.pipeline.recommender import Recommender
 from sparkrec.pipeline.settings import NEXT_CLICK, Settings
+from sparkrec.report.evaluation_page import usual_size
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.session import side_by_side
 from sparkrec.runtime.stages import Stages, on_disk
@@ -160,7 +167,7 @@ class Experiment:
         if (liked_from := trials[0][0].liked_from) is not None:
             liked = liked.where((F.col(LOG) != "ratings") | (F.col("rating") >= liked_from))
         lists = _by_system(_made(trials, "lists") | others).transform(on_disk)
-        hits, size = metrics.Hits.of(lists, liked, train, self._barred), self.plan.usual_size
+        hits, size = metrics.Hits.of(lists, liked, train, self._barred), usual_size(self.plan.at)
         figures = [found := metrics.list_metrics(hits, lists, train, self.plan.at)]
         had = train.where(TARGET).select(metrics.PAIR).hint("merge")
         for part, how in (("repeats", "semi"), ("first times", "anti")) if self.repeats else ():
@@ -181,9 +188,9 @@ class Experiment:
         """One that has nothing to list, as favourites where lists may not repeat, drops out."""
         asked: tuple[str, ...] | None = self.plan.rivals
         if asked is None:
-            asked = ("favourites", "viewed", *SLOW_RIVALS)
-            if train.count() > MOST_EVENTS_FOR_THEM:
-                asked = asked[:2]
+            asked = QUICK_RIVALS + SLOW_RIVALS
+            if train.count() > MOST_EVENTS_FOR_SLOW_RIVALS:
+                asked = QUICK_RIVALS
                 self.stages.progress.note(
                     f"too slow here unless asked for: --rivals {' '.join(SLOW_RIVALS)}"
                 )

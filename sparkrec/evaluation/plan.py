@@ -8,7 +8,8 @@ from sparkrec.runtime.durations import Duration
 from sparkrec.runtime.settings import Section
 
 FOLDS = 5
-SLOW_RIVALS, MOST_EVENTS_FOR_THEM = ("item-knn", "spark-als"), 500_000  # unless they are asked for
+QUICK_RIVALS, SLOW_RIVALS = ("favourites", "viewed"), ("item-knn", "spark-als")
+MOST_EVENTS_FOR_SLOW_RIVALS = 500_000  # unless they are asked for
 
 
 class Plan(Section):
@@ -21,11 +22,6 @@ class Plan(Section):
     period: Duration | None = None  # the length of each such fold
     at: tuple[Annotated[int, Field(ge=1, le=1000)], ...] = (5, 10, 20)  # none: ratings only
     rivals: tuple[Literal["favourites", "viewed", "item-knn", "spark-als"], ...] | None = ()
-
-    @property
-    def usual_size(self) -> int:
-        """The length of list that is judged."""
-        return min(sorted(self.at), key=lambda size: abs(size - 10))
 
 
 Variants = dict[str, dict[str, Any]]  # changes to the settings, by the name of the system

@@ -58,7 +58,7 @@ def _comparisons(
     saved = tuple(_side(n, earlier[n]) for n in LOGS if n in earlier)
     for name in names:
         table, others = tables[name], tuple(logs.values())
-        own = _side(name, table)
+        own = logs[name] if name in logs and not table.delivered else _side(name, table)
         if name in logs:  # against the saved history, or else the logs whose id types it takes
             others = saved or others[: list(logs).index(name)]
         roles = dict.fromkeys(ID_COLUMNS[column] for column in kinds_for(tables)[name].ids)

@@ -1,6 +1,6 @@
 """Evaluations as tables, and as a page with plots."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sparkrec.report.charts import Chart, line_chart
@@ -26,6 +26,11 @@ def evaluation_page(title: str, evaluations: list[Found]) -> str:
     return render("evaluation.html", title=title, sections=sections)
 
 
+def usual_size(sizes: Iterable[int]) -> int:
+    """The length of list that the verdict and the tables are about."""
+    return min(sorted(sizes), key=lambda size: abs(size - 10), default=0)
+
+
 def verdict_in_words(found: Found) -> list[str]:
     verdict, sentences = found.get("verdict") or {}, []
     for each in verdict.get("comparisons", ()):
@@ -43,7 +48,7 @@ def verdict_in_words(found: Found) -> list[str]:
 
 def result_grids(found: Found) -> list[Grid]:
     """At the list length that is nearest to 10. The charts and the JSON have the others."""
-    size, grids = min(_sizes(found), key=lambda each: abs(each - 10), default=0), []
+    size, grids = usual_size(_sizes(found)), []
     for users, heading in GROUPS.items():
         cells = _cells(found, users)
         names = (*ERRORS, *(f"{name}@{size}" for name in OF_LISTS))

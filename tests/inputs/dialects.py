@@ -14,7 +14,7 @@ TITLES = {
     "wrong encoding": "Café",
 }
 ODDITIES = [*TITLES, "line ends", "blank rows", "header again", "other header", "null", "none"]
-REFUSALS = {"wrong encoding": r"items\.encoding", "other header": "another header"}
+REFUSALS = {"wrong encoding": r"items\.encoding=windows-1252", "other header": "another header"}
 
 
 @dataclass(frozen=True)
