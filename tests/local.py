@@ -140,7 +140,7 @@ class Local:
         return TableBuilder(context, learned, None, made, {}), ranker.metrics
 
     def lists(self):
-        return pa.Table.from_batches(self.fit()[0].recommendations()).to_pandas()
+        return rows_of(self.fit()[0].lists().recommendations())
 
 
 def rating_rows(ratings):
@@ -157,3 +157,9 @@ def local_clicks(clicks, blocks=1):
     """A dataset from rows of (user, item, seconds), with a session a user."""
     rows = pd.DataFrame(clicks, columns=[*KEY, "seconds"])
     return Local({"clicks.session_gap": "9999d"}, blocks=blocks, clicks=rows).dataset()
+
+
+def rows_of(batches, columns=()):
+    """A table that tasks make, in pandas. If it is empty, it has those `columns`."""
+    batches = list(batches)
+    return pa.Table.from_batches(batches).to_pandas() if batches else pd.DataFrame(columns=columns)

@@ -46,6 +46,10 @@ class Layout:
     def block_of(self, user_hash: Column) -> Column:
         return F.pmod(user_hash, F.lit(self.count)).cast("int")
 
+    def in_every_block(self, rows: DataFrame) -> DataFrame:
+        blocks = F.sequence(F.lit(0), F.lit(self.count - 1))
+        return rows.withColumn("block", F.explode(blocks))
+
     @cached_property
     def team(self) -> int:
         """How many tasks at once hold all the blocks, or 0 if Spark must keep them on disk."""

@@ -14,11 +14,12 @@ INPUTS = {
     "pairs": "user_id, item_id: the ratings to predict",
     "clicks": "user_id, item_id, timestamp and, optionally, session_id",
     "items": "item_id and, optionally, title, published_at and any columns for rules",
-    "users": "user_id: who gets a list (default: everyone in the data)",
+    "users": "user_id and any columns for rules: who gets a list (default: everyone in the data)",
+    "audiences": "item_id: the items to find users for",
     "exclude": "user_id, item_id: never to list (repeatable)",
     "forget": "user_id: users to drop from this and every later run of the output",
 }
-FOR_EVERY_JOB = ("items", "users", "exclude", "forget")
+FOR_EVERY_JOB = ("items", "users", "audiences", "exclude", "forget")
 RIVALS = ("favourites", "viewed", "item-knn", "spark-als")
 PRESETS = {"light-ngsr": ("ratings", "trust", "pairs"), "dlrasn": ("clicks",)}
 ANY_MIX = ("events", "ratings", "clicks", "trust", "pairs")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from sparkrec.kernels.ids import Ids, uniform
 from sparkrec.kernels.linear_algebra import unit_sparse_rows
 from sparkrec.kernels.products import pruned_product
 from sparkrec.kernels.sparse import entry_rows, keep_entries, prune, row_batches
-from sparkrec.kernels.terms import term_vectors
+from sparkrec.kernels.terms import holds_numbers, term_vectors
 from sparkrec.kernels.text import title_vectors
 from sparkrec.runtime.threads import in_threads
 
@@ -39,26 +40,25 @@ class Catalogue:
 class Descriptions:
     columns: dict[str, csr_array]  # each [items, terms] at unit length
     whole: csr_array  # the strongest terms of all the columns
+    numeric: frozenset[str]  # the names of the columns of numbers
 
     @staticmethod
     def of(described: pa.Table, names: Sequence[str], items: Ids) -> "Descriptions":
         """`described` has the columns with these `names` as a list, `content`."""
         cells = _in_order(described.select(["item_id", "content"]), items)["content"]
-        each = [
-            term_vectors(pc.list_element(cells, place).combine_chunks())
-            for place in range(len(names))
-        ]
+        texts = [pc.list_element(cells, place).combine_chunks() for place in range(len(names))]
+        each = list(map(term_vectors, texts))
+        numeric = frozenset(compress(names[:COLUMNS_TOLD_APART], map(holds_numbers, texts)))
         columns = dict(zip(names[:COLUMNS_TOLD_APART], each, strict=False))
         if others := each[COLUMNS_TOLD_APART:]:
             columns["(others)"] = _joined(others)
-        return Descriptions(columns, prune(_joined(each), TERMS_PER_ITEM))
+        return Descriptions(columns, prune(_joined(each), TERMS_PER_ITEM), numeric)
 
     def neighbours(self, counts: np.ndarray, hashes: np.ndarray) -> csr_array:
         """[items, items]: cosines. Each item is linked, both ways, with those most like it that
         have users, or a new range would be linked only with itself. Ties fall differently for each
         item, or a whole category would crowd around the same few."""
-        holders = keep_entries(self.whole, counts[entry_rows(self.whole)] > 0).T.tocsr()
-        holders = prune(holders, ITEMS_PER_TERM, uniform(hashes, 13)[holders.indices])
+        holders = holders_of(self.whole, counts > 0, hashes)
         itself, turns = sparse.eye_array(len(hashes), dtype=bool, format="csr"), uniform(hashes, 16)
 
         def nearest(rows: slice) -> csr_array:
@@ -74,11 +74,18 @@ class Descriptions:
 @dataclass(frozen=True)
 class Content:
     columns: dict[str, csr_array]  # of the `Descriptions`
+    numeric: frozenset[str]
     neighbours: csr_array
 
     @property
     def is_described(self) -> np.ndarray:
         return np.diff(self.neighbours.indptr) > 0
+
+
+def holders_of(terms: csr_array, among: np.ndarray, hashes: np.ndarray) -> csr_array:
+    """[terms, items]: for each term, a sample of the items that have it."""
+    holders = keep_entries(terms, among[entry_rows(terms)]).T.tocsr()
+    return prune(holders, ITEMS_PER_TERM, uniform(hashes, 13)[holders.indices])
 
 
 def _in_order(described: pa.Table, items: Ids) -> pa.Table:

@@ -183,13 +183,17 @@ class Interactions:
 
     @cached_property
     def sessions(self) -> tuple[np.ndarray, np.ndarray]:
-        """The positions of the events that teach what follows what, by session and then time; and
-        their sessions, numbered from 1. One that has no id ends after a pause of over the gap."""
+        """Of the events that teach what follows what."""
         taken = np.isfinite(self.ago) & (self.weight > 0) & ~self.is_rating
-        places = np.flatnonzero(taken & (self.newer < SESSION_EVENTS_PER_USER))
+        return self.in_sessions(taken & (self.newer < SESSION_EVENTS_PER_USER))
+
+    def in_sessions(self, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of these events, by session and then time; and their sessions, numbered
+        from 1. One that has no id ends after a pause of over the gap."""
+        places = np.flatnonzero(among)
         if self.session is not None:  # those with ids may interleave
             places = places[lexical_order(self.user[places], self.session[places], places)]
-        opens = -np.diff(self.ago[places], prepend=0) > self.session_gap
+        opens = -np.diff(np.nan_to_num(self.ago[places]), prepend=0) > self.session_gap
         if self.session is not None:
             ids = self.session[places]
             opens = (opens & (ids == 0)) | (np.diff(ids, prepend=0) != 0)

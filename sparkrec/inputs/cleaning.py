@@ -139,11 +139,11 @@ def clean(
 
 
 def strictly_typed(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
-    """The ids, lazily. With nowhere to set a bad row aside, it fails the action that meets it."""
+    """Lazily. With nowhere to set a bad row aside, it fails the action that meets it."""
     complaint = F.concat(F.lit(f"{found.source}: "), CAUSE, F.lit(" in "), AS_FOUND)
     rows = parse(found, types, settings)
     checked = F.when(F.col(CAUSE).isNull(), True).otherwise(F.raise_error(complaint))
-    return rows.where(checked).select(*found.kind.ids)
+    return rows.where(checked).drop(PLACE, CAUSE, AS_FOUND)
 
 
 def found_in(tables: Mapping[str, Clean]) -> frozenset[str]:

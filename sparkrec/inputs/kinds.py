@@ -99,7 +99,8 @@ EVENTS = Kind(
     accumulates=True,
 )
 PAIRS = Kind("pairs", ("user_id", "item_id"))
-USERS = Kind("users", ("user_id",))
+USERS = Kind("users", ("user_id",), keeps_other_columns=True)
+AUDIENCES = Kind("audiences", ("item_id",), may_be_empty=True)
 FORGET = Kind("forget", ("user_id",), may_be_empty=True)
 EXCLUDE = Kind("exclude", ("user_id", "item_id"), may_be_empty=True)
 LISTS = Kind("lists", ("user_id", "item_id"), keeps_other_columns=True)
@@ -120,6 +121,5 @@ def model_kind(inputs: Collection[str]) -> str:
 def kinds_for(inputs: Collection[str]) -> dict[str, Kind]:
     """Beside ratings alone, `published_at` is a column like any other: often a year."""
     items = ITEMS if model_kind(inputs) == "light_ngsr" else DATED_ITEMS
-    return {
-        k.name: k for k in (EVENTS, RATINGS, CLICKS, TRUST, PAIRS, items, EXCLUDE, USERS, FORGET)
-    }
+    kinds = EVENTS, RATINGS, CLICKS, TRUST, PAIRS, items, EXCLUDE, USERS, AUDIENCES, FORGET
+    return {kind.name: kind for kind in kinds}

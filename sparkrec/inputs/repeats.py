@@ -3,6 +3,7 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from sparkrec.inputs.forgetting import FORGOTTEN, FOUND
 from sparkrec.inputs.found import PLACE
 from sparkrec.inputs.kinds import CLICKS, COPY, EVENTS, RATINGS, RECEIVED, SUPERSEDED, Kind
 from sparkrec.inputs.parsing import CAUSE, HARMLESS, OFF_THE_SCALE, visitor
@@ -10,6 +11,7 @@ from sparkrec.inputs.settings import ClicksInput, InputSettings
 from sparkrec.runtime.durations import seconds
 
 REPEAT, SAVED, _VISITOR, _KEY = "_repeat", "_saved", "_visitor", "_pair_sort_key"
+_OUR_COLUMNS = (PLACE, CAUSE, SAVED, FORGOTTEN, FOUND)
 
 
 def mark_repeats(rows: DataFrame, kind: Kind, settings: InputSettings) -> DataFrame:
@@ -18,7 +20,8 @@ def mark_repeats(rows: DataFrame, kind: Kind, settings: InputSettings) -> DataFr
         return _sent_twice(rows.drop(PLACE))
     if kind == CLICKS and isinstance(settings, ClicksInput):
         return _reloads(rows.drop(PLACE), seconds(settings.session_gap))
-    if kind.ids == list(kind.columns):  # bare ids, whose repeats do no harm
+    has_more = kind.keeps_other_columns and set(rows.columns) - {*kind.ids, *_OUR_COLUMNS}
+    if kind.ids == list(kind.columns) and not has_more:  # bare ids, whose repeats do no harm
         return rows.withColumn(REPEAT, F.lit(False))
     return _all_but_newest(rows, kind)
 

@@ -59,8 +59,11 @@ class TrustColumns(Section):
     weight: Column = None
 
 
-class ItemColumns(Section):
+class ItemIdColumns(Section):
     item_id: Column = None
+
+
+class ItemColumns(ItemIdColumns):
     title: Column = None
     published_at: Column = None
 
@@ -128,6 +131,11 @@ class PairsInput(InputSettings):
 
 class UsersInput(InputSettings):
     columns: UserColumns = Field(default_factory=UserColumns)
+
+
+class AudiencesInput(InputSettings):
+    columns: ItemIdColumns = Field(default_factory=ItemIdColumns)
+    size: Annotated[int, Field(ge=1, le=1_000_000)] = 500  # users for each item
 
 
 class ItemsInput(DatedInput):

@@ -7,7 +7,6 @@ import torch
 from scipy.sparse import csr_array
 
 from sparkrec.kernels.sparse import row_batches, strongest_entries, with_values
-from sparkrec.runtime.threads import in_threads
 
 TILE = 16
 
@@ -86,17 +85,7 @@ def top_columns(values: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.T
     return top, columns.gather(1, places)
 
 
-def nearest(vectors: np.ndarray, pool: np.ndarray, count: int, device: torch.device) -> csr_array:
-    """[rows, rows]: the cosines of each row's `count` nearest others in the pool."""
-    directions = unit_rows(vectors)
-    others, width = directions[pool], min(count + 1, len(pool))
-
-    def of_batch(part: slice) -> tuple[np.ndarray, np.ndarray]:
-        cosines, places = top_columns(all_dots(directions[part], others, device), width)
-        found = pool[places.cpu().numpy()]
-        return cosines.cpu().numpy() * (found != np.arange(part.start, part.stop)[:, None]), found
-
-    batches = in_threads(of_batch, row_batches(len(directions), 256))
-    cosines, found = (np.concatenate(each).ravel() for each in zip(*batches, strict=True))
-    entries = cosines.clip(0, 1), found, np.arange(len(directions) + 1) * width
-    return csr_array(entries, shape=(len(directions),) * 2).sorted_indices()
+def nearest(rows: np.ndarray, others: np.ndarray, count: int, device: torch.device) -> np.ndarray:
+    """int[rows, up to count]: the `others` with the highest positive dot products, or -1."""
+    dots, places = top_columns(all_dots(rows, others, device), min(count, len(others)))
+    return np.where(dots.cpu().numpy() > 0, places.cpu().numpy(), -1)

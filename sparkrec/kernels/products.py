@@ -1,14 +1,12 @@
-"""Matrix products that are never built whole: only each row's best entries, or some chosen ones.
+"""Matrix products that are never built whole: only each row's best entries, or some chosen ones."""
 
-The loops are compiled when first called, kept on disk, and run without the GIL.
-"""
+from collections.abc import Sequence
 
-from collections.abc import Callable, Sequence
-from typing import Any
-
-import numba
 import numpy as np
 from scipy.sparse import csr_array
+
+from sparkrec.kernels.compiling import compiled, fixed
+from sparkrec.kernels.sparse import as_rows
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # a CSR matrix's starts, columns and values
 
@@ -28,8 +26,8 @@ def best_products(
     columns, values = np.full(shape, -1, np.int32), np.zeros(shape, np.float32)
     if count:
         totals, touched = np.zeros(right.shape[1], "f4"), np.empty(right.shape[1] + 1, "u4")
-        closed, scale = _rows(barred), _fixed(factor, "f4")
-        turned = _fixed(np.zeros(shape[0]) if turns is None else turns, "f4")
+        closed, scale = _rows(barred), fixed(factor, "f4")
+        turned = fixed(np.zeros(shape[0]) if turns is None else turns, "f4")
         _best(_rows(left), _rows(right), closed, scale, turned, totals, touched, columns, values)
     return columns, values
 
@@ -45,9 +43,7 @@ def pruned_product(
     shape = left.shape[0], right.shape[1]
     barred = csr_array(shape, dtype=bool) if barred is None else barred
     columns, values = best_products(left, right, count, barred, np.ones(shape[1], "f4"), turns)
-    kept = columns >= 0
-    starts = np.append(0, np.cumsum(kept.sum(axis=1))).astype(np.int32)
-    return csr_array((values[kept], columns[kept], starts), shape)
+    return as_rows(columns, values, shape[1])
 
 
 def products_at(left: csr_array, right: csr_array, columns: np.ndarray) -> np.ndarray:
@@ -55,14 +51,14 @@ def products_at(left: csr_array, right: csr_array, columns: np.ndarray) -> np.nd
     the largest term of each, then how many terms it has. Column -1 has none."""
     found = np.zeros((len(columns), columns.shape[1] + 1, 3), np.float32)
     places = np.zeros(right.shape[1], np.uint32)
-    _at(_rows(left), _rows(right), _fixed(columns, "i4"), places, found)
+    _at(_rows(left), _rows(right), fixed(columns, "i4"), places, found)
     return found[:, 1:].transpose(2, 0, 1)
 
 
 def sparse_dots_at(left: csr_array, right: csr_array, chosen: np.ndarray) -> np.ndarray:
     """float32[rows, n]: each row of `left` times its `chosen` rows of `right`; 0 for row -1."""
     found, spread = np.zeros(chosen.shape, np.float32), np.zeros(left.shape[1], np.float32)
-    _sparse_dots(_rows(left), _rows(right), _fixed(chosen, "i4"), spread, found)
+    _sparse_dots(_rows(left), _rows(right), fixed(chosen, "i4"), spread, found)
     return found
 
 
@@ -70,35 +66,18 @@ def dots_at_depths(
     left: np.ndarray, right: np.ndarray, chosen: np.ndarray, depths: Sequence[int]
 ) -> np.ndarray:
     """float32[depths, rows, n]: the same for dense rows, over their first so many columns."""
-    found, edges = np.zeros((len(depths), *chosen.shape), np.float32), _fixed([0, *depths], "i4")
-    _dots(_fixed(left, "f4"), _fixed(right, "f4"), _fixed(chosen, "i4"), edges, found)
+    found, edges = np.zeros((len(depths), *chosen.shape), np.float32), fixed([0, *depths], "i4")
+    _dots(fixed(left, "f4"), fixed(right, "f4"), fixed(chosen, "i4"), edges, found)
     return found
-
-
-def _fixed(values: Any, dtype: str) -> np.ndarray:
-    """Numba compiles anew for each layout, and for what cannot be written to."""
-    view = np.ascontiguousarray(values, dtype).view()
-    view.flags.writeable = False
-    return view
 
 
 def _rows(matrix: csr_array) -> Rows:
     """Unsigned, so that indexing needs no check for a negative."""
-    starts, columns = (_fixed(each, "i4").view("u4") for each in (matrix.indptr, matrix.indices))
-    return starts, columns, _fixed(matrix.data, "f4")
+    starts, columns = (fixed(each, "i4").view("u4") for each in (matrix.indptr, matrix.indices))
+    return starts, columns, fixed(matrix.data, "f4")
 
 
-def _compiled(**options: Any) -> Callable[[Callable], Callable]:
-    def wrap(function: Callable) -> Callable:
-        try:
-            return numba.njit(function, nogil=True, cache=True, **options)
-        except RuntimeError:  # there is no folder that it may write to
-            return numba.njit(function, nogil=True, **options)
-
-    return wrap
-
-
-@_compiled()
+@compiled()
 def _best(
     left: Rows,
     right: Rows,
@@ -140,7 +119,7 @@ def _best(
                 columns[row, place], values[row, place] = column, value
 
 
-@_compiled()
+@compiled()
 def _at(
     left: Rows, right: Rows, columns: np.ndarray, places: np.ndarray, found: np.ndarray
 ) -> None:
@@ -164,7 +143,7 @@ def _at(
             places[columns[row, at]] = 0
 
 
-@_compiled()
+@compiled()
 def _sparse_dots(
     left: Rows, right: Rows, chosen: np.ndarray, spread: np.ndarray, found: np.ndarray
 ) -> None:
@@ -183,7 +162,7 @@ def _sparse_dots(
             spread[columns[at]] = 0
 
 
-@_compiled(fastmath=True)
+@compiled(fastmath=True)
 def _dots(
     left: np.ndarray, right: np.ndarray, chosen: np.ndarray, edges: np.ndarray, found: np.ndarray
 ) -> None:

@@ -23,6 +23,21 @@ def keep_entries(matrix: csr_array, keep: np.ndarray) -> csr_array:
     return csr_array(entries, shape=matrix.shape)
 
 
+def as_rows(columns: np.ndarray, values: np.ndarray, width: int) -> csr_array:
+    """From each row's columns, padded with -1, and their values."""
+    kept = columns >= 0
+    starts = np.append(0, np.cumsum(kept.sum(axis=1))).astype(np.int32)
+    return csr_array((values[kept], columns[kept].astype(np.int32), starts), (len(kept), width))
+
+
+def distinct(items: np.ndarray) -> np.ndarray:
+    """Each row's distinct items, in order, then its padding."""
+    ordered = np.sort(items.astype(np.int32).view(np.uint32), axis=1).view(np.int32)
+    ordered[:, 1:][ordered[:, 1:] == ordered[:, :-1]] = -1
+    ordered = np.sort(ordered.view(np.uint32), axis=1).view(np.int32)
+    return ordered[:, : max(1, (ordered >= 0).sum(axis=1).max(initial=0))]
+
+
 def column_counts(matrix: csr_array) -> np.ndarray:
     return np.bincount(matrix.indices, minlength=matrix.shape[1]).astype(np.float32)
 

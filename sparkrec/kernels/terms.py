@@ -20,22 +20,31 @@ _UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanma
 def term_vectors(cells: pa.Array) -> csr_array:
     """[cells, terms] at unit length. A term is a whole value of those that `|`, `;` or `,` part,
     a word, or a range of numbers. One that a single cell has, or most of them, is left out."""
-    text = pc.utf8_lower(pc.utf8_normalize(cells.fill_null(""), "NFKC"))
-    plain = text
-    for pattern, replacement in _AS_NUMBERS:
-        plain = pc.replace_substring_regex(plain, pattern, replacement)
-    is_number = pc.match_substring_regex(plain, r"^-?\d{1,18}(\.\d+)?(e[-+]?\d{1,2})?$")
-    numbers = np.asarray(pc.if_else(is_number, plain, None).cast(pa.float64()))
-    mostly_numbers = 2 * np.isfinite(numbers).sum() > np.count_nonzero(pc.binary_length(text))
-    text = pc.if_else(is_number, plain, text) if mostly_numbers else text
+    text, numbers = _read(cells)
     rows, terms = _split(text, r"\s*[|;,]\s*")
-    more_rows, more = _ranges(numbers) if mostly_numbers else _words(text)
+    more_rows, more = _words(text) if numbers is None else _ranges(numbers)
     coded = pc.dictionary_encode(pa.concat_arrays([terms, more]))
     places = np.append(rows, more_rows), np.asarray(coded.indices)
     found = csr_array((np.ones(len(places[0]), bool), places), (len(text), len(coded.dictionary)))
     counts, described = column_counts(found), np.count_nonzero(np.diff(found.indptr))
     shared = np.flatnonzero((counts > 1) & (2 * counts <= described + 1) & (counts < described))
     return tf_idf(found[:, shared], 1 + np.log(described / counts[shared]))
+
+
+def holds_numbers(cells: pa.Array) -> bool:
+    return _read(cells[:: len(cells) // 10_000 + 1])[1] is not None
+
+
+def _read(cells: pa.Array) -> tuple[pa.Array, np.ndarray | None]:
+    """As plain text, and as numbers if most of them are."""
+    plain = text = pc.utf8_lower(pc.utf8_normalize(cells.fill_null(""), "NFKC"))
+    for pattern, replacement in _AS_NUMBERS:
+        plain = pc.replace_substring_regex(plain, pattern, replacement)
+    is_number = pc.match_substring_regex(plain, r"^-?\d{1,18}(\.\d+)?(e[-+]?\d{1,2})?$")
+    numbers = np.asarray(pc.if_else(is_number, plain, None).cast(pa.float64()))
+    if 2 * np.isfinite(numbers).sum() > np.count_nonzero(pc.binary_length(text)):
+        return pc.if_else(is_number, plain, text), numbers
+    return text, None
 
 
 def _split(text: pa.Array, pattern: str) -> tuple[np.ndarray, pa.Array]:

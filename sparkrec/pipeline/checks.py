@@ -67,7 +67,7 @@ def _comparisons(
                 role,
                 own,
                 others,
-                may_be_new=name in ("items", "users") or table.delivered is not None,
+                may_be_new=name in ("items", "users", "audiences") or table.delivered is not None,
                 exact=name == "exclude",
             )
 

@@ -217,7 +217,7 @@ class History:
     def check_takes(self, names: Collection[str]) -> None:
         """A trained model has no use for a kind of event that it never learned from."""
         takes = [*self.accepted_inputs, *["pairs"] * ("ratings" in self.tables)]
-        takes += ["items", "exclude", "users", "forget"]
+        takes += ["items", "exclude", "users", "audiences", "forget"]
         if foreign := set(names) - set(takes):
             listing = ", ".join(f"--{name}" for name in takes)
             raise InputError(f"This {self.kind} model takes no --{min(foreign)}, only {listing}.")

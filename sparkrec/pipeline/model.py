@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Window as Rows
+from pyspark.sql import functions as F
 
 from sparkrec.blocks.interface import Tables
-from sparkrec.blocks.layout import LazyTable
-from sparkrec.blocks.writing import as_frame
+from sparkrec.blocks.writing import Table, as_frame
 from sparkrec.inputs.cleaning import strictly_typed
 from sparkrec.inputs.found import from_frame
 from sparkrec.inputs.frames import AnyFrame, all_in_spark, in_spark
@@ -22,7 +23,8 @@ from sparkrec.pipeline import outputs, saved, steps
 from sparkrec.pipeline.handover import lay_out
 from sparkrec.pipeline.history import History
 from sparkrec.pipeline.settings import Context, Settings
-from sparkrec.ranking.rules import RuleResults, apply_rules
+from sparkrec.ranking.rulebook import RuleResults
+from sparkrec.ranking.rules import apply_rules, in_segments, personal_rules, require_users
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.lazy import LazyModule
 from sparkrec.runtime.parts import Parts
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
     from sparkrec.pipeline import tables
 else:
     tables = LazyModule("sparkrec.pipeline.tables")
+
+MOST_AUDIENCES, MOST_MEMBERS = 10_000, 20_000_000  # each task holds the members of them all
 
 
 @dataclass(eq=False, repr=False)
@@ -62,21 +66,35 @@ class Model:
 
     def recommend(self, users: AnyFrame | None = None) -> DataFrame:
         """The top N items for each of `users`, or by default for everyone in the data."""
-        return self.table(outputs.RECOMMENDATIONS, users).frame()
+        return self._frame(outputs.RECOMMENDATIONS, users=users)
+
+    def grouped_recommendations(self, users: AnyFrame | None = None) -> DataFrame:
+        """Each user's best few values of `lists.group_by`, with a list for each."""
+        if not self.settings.lists.group_by:
+            raise InputError("Set lists.group_by to the column of the items to group by.")
+        return self._frame(outputs.GROUPED_RECOMMENDATIONS, users=users)
+
+    def audiences(self, items: AnyFrame, users: AnyFrame | None = None) -> DataFrame:
+        """For each of `items`, those of `users` or of everyone who are likeliest to take it up."""
+        return self._frame(outputs.AUDIENCES, audiences=items, users=users)
 
     def predict(self, pairs: AnyFrame) -> DataFrame:
         """A rating for each distinct (user_id, item_id), even of unknown users and items."""
         self.history.check_takes(["pairs"])
-        return self.table(outputs.PREDICTIONS, pairs).frame()
+        return self._frame(outputs.PREDICTIONS, pairs=pairs)
 
     def similar_items(self) -> DataFrame:
-        return self.table(outputs.SIMILAR_ITEMS).frame()
+        return self._frame(outputs.SIMILAR_ITEMS)
+
+    def related_items(self) -> DataFrame:
+        """What is bought or read together. It is empty for a model of ratings alone."""
+        return self._frame(outputs.RELATED_ITEMS)
 
     def user_embeddings(self) -> DataFrame:
-        return self.table(outputs.USER_EMBEDDINGS).frame()
+        return self._frame(outputs.USER_EMBEDDINGS)
 
     def item_embeddings(self) -> DataFrame:
-        return self.table(outputs.ITEM_EMBEDDINGS).frame()
+        return self._frame(outputs.ITEM_EMBEDDINGS)
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -150,23 +168,41 @@ class Model:
         return changed
 
     def schema(self, output: outputs.Output) -> str:
-        rated = output is outputs.RECOMMENDATIONS and "ratings" in self.history.logs
-        return self.history.with_id_types(output.schema + ", predicted_rating double" * rated)
+        return self.history.with_id_types(output.columns("ratings" in self.history.logs))
 
-    def table(self, output: outputs.Output, asked: AnyFrame | None = None) -> LazyTable:
-        """`asked` is the users or the pairs that it is wanted for."""
-        prepared, learned, inputs = self.prepared(), replace(self.learned, state={}), {}
-        rules = self._rules = self._rules or judge_items(self.history, self.settings)
-        context = Context(learned.spec, self.settings, self.history.clock)
-        if output.asked_by and asked is not None:
-            inputs[output.asked_by] = self._typed(output.asked_by, asked)
-        if output is outputs.RECOMMENDATIONS and "exclude" in self.history.tables:
-            inputs["exclude"] = self.history.tables["exclude"].frame
+    def table(self, output: outputs.Output, **inputs: DataFrame | None) -> Table:
+        """Any of its `inputs` that is not given is the history's."""
+        history, settings = self.history, self.settings
+        prepared, learned = self.prepared(), replace(self.learned, state={})
+        rules = self._rules_for(inputs.get("users")) if output.has_rules else None
+        found = {name: inputs.get(name) or history.frame(name) for name in output.inputs}
+        taken = {name: frame for name, frame in found.items() if frame is not None}
+        if "users" in taken:
+            taken["users"] = in_segments(taken["users"], settings.lists)
+        if "audiences" in taken:
+            taken["audiences"] = prepared.layout.in_every_block(taken["audiences"])
+        context = Context(learned.spec, settings, history.clock)
 
         def rows(given: Parts, own: Tables) -> Iterable[pa.RecordBatch]:
             return output.rows(tables.TableBuilder(context, learned, rules, given, own))
 
-        return prepared.serve(rows, output.parts(learned.spec), self.schema(output), **inputs)
+        table = prepared.serve(rows, output.parts(learned.spec), self.schema(output), **taken)
+        if output is outputs.AUDIENCES and prepared.layout.count > 1:
+            return _best_of_blocks(table.frame(), settings.audiences.size)
+        return table
+
+    def _frame(self, output: outputs.Output, **given: AnyFrame | None) -> DataFrame:
+        typed = {name: self._typed(name, each) for name, each in given.items() if each is not None}
+        check_audiences(typed.get("audiences"), self.settings)
+        return as_frame(self.table(output, **typed))
+
+    def _rules_for(self, users: DataFrame | None) -> RuleResults | None:
+        history, settings = self.history, self.settings
+        if users is not None and personal_rules(settings.lists):
+            return judge_items(history, settings, users)
+        require_users(settings.lists, "users" in history.tables)
+        self._rules = self._rules or judge_items(history, settings)
+        return self._rules
 
     def _typed(self, name: str, given: AnyFrame) -> DataFrame:
         """Columns that already have our names are taken as they are, whatever a file's were."""
@@ -184,8 +220,25 @@ class DLRASNModel(Model):
     KIND, LOG = "dlrasn", "clicks"
 
 
-def judge_items(history: History, settings: Settings) -> RuleResults | None:
-    items = history.frame("items")
+def judge_items(
+    history: History, settings: Settings, users: DataFrame | None = None
+) -> RuleResults | None:
+    check_audiences(history.frame("audiences"), settings)
+    items, users = history.frame("items"), users or history.frame("users")
     dated = items is not None and "published_at" in history.kinds["items"].columns
     known = reduce(DataFrame.union, (log.frame.select("item_id") for log in history.logs.values()))
-    return apply_rules(known, items, settings.lists, history.as_of if dated else None)
+    return apply_rules(known, items, users, settings.lists, history.as_of if dated else None)
+
+
+def check_audiences(items: DataFrame | None, settings: Settings) -> None:
+    most = min(MOST_AUDIENCES, MOST_MEMBERS // settings.audiences.size)
+    if items is not None and (count := items.distinct().count()) > most:
+        raise InputError(
+            f"--audiences has {count:,} items. There may be {MOST_AUDIENCES:,}, with "
+            f"{MOST_MEMBERS:,} users in all.\nAsk for fewer, or lower audiences.size."
+        )
+
+
+def _best_of_blocks(audiences: DataFrame, size: int) -> DataFrame:
+    order = Rows.partitionBy("item_id").orderBy(F.desc("score"), "user_id")
+    return audiences.withColumn("rank", F.row_number().over(order)).where(F.col("rank") <= size)

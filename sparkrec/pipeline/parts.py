@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sparkrec.ranking.users import Users
 
 Matrices = dict[str, Any]
+REVISION = 2  # of what they hold, so that a run never carries on from parts of another shape
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ USERS: "Part[Users]" = Part("users")
 COUNTS: Part[np.ndarray] = Part("counts")
 CATALOGUE: "Part[Catalogue]" = Part("catalogue")
 CONTENT: "Part[Content]" = Part("content")
+RELATED: "Part[csr_array]" = Part("related items")
 ACTIVE_USERS: "Part[UserSample]" = Part("active users")
 BEFORE_HOLDOUT: Part[BeforeHoldout] = Part("before the hold-out")
 

@@ -29,6 +29,7 @@ from sparkrec.pipeline.settings import Context, Settings
 from sparkrec.pipeline.state import read_state
 from sparkrec.ranking.examples import MOST_EXAMPLES
 from sparkrec.ranking.ranker import FEWEST_USERS
+from sparkrec.ranking.related import related_items
 from sparkrec.ranking.source import State
 from sparkrec.ranking.spec import ModelSpec
 from sparkrec.ranking.users import Users
@@ -74,13 +75,16 @@ def prepare(
     if spec.timed:
         within = spec.holdout.cuts[-1] + spec.holdout.reach
         branches.append(lambda: [parts.ACTIVE_USERS.holds(UserSample.draw(data.events, within))])
+    if spec.has_baskets:
+        branches.append(lambda: [parts.RELATED.holds(related_items(data, clock.span))])
     if spec.reads_titles:
         branches.append(
             lambda: [parts.CATALOGUE.holds(Catalogue.of(items, data.items, clock.as_of))]
         )
     if described:
         alike = partial(described.neighbours, data.counts, data.item_hashes)
-        branches.append(lambda: [parts.CONTENT.holds(Content(described.columns, alike()))])
+        content = partial(Content, described.columns, described.numeric)
+        branches.append(lambda: [parts.CONTENT.holds(content(alike()))])
     for made in in_threads(call, branches):
         yield from made
     counts = {"users": data.user_count, "items": data.items.unknown}

@@ -60,6 +60,7 @@ class Settings(Section):
     items: inputs.ItemsInput = Field(default_factory=inputs.ItemsInput)
     exclude: inputs.PairsInput = Field(default_factory=inputs.PairsInput)
     users: inputs.UsersInput = Field(default_factory=inputs.UsersInput)
+    audiences: inputs.AudiencesInput = Field(default_factory=inputs.AudiencesInput)
     forget: inputs.UsersInput = Field(default_factory=inputs.UsersInput)
 
     @field_validator("horizon")

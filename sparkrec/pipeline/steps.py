@@ -14,7 +14,7 @@ from sparkrec.pipeline.handover import block_tables, described_items, draft_spec
 from sparkrec.pipeline.history import History
 from sparkrec.pipeline.saved import STATE_SCHEMAS, Learned
 from sparkrec.pipeline.settings import Context, Settings
-from sparkrec.ranking.rules import RuleResults
+from sparkrec.ranking.rulebook import RuleResults
 from sparkrec.ranking.spec import ModelSpec
 from sparkrec.runtime.lazy import LazyModule
 from sparkrec.runtime.parts import Part
@@ -70,7 +70,8 @@ def prepare(
 
     fixed = settings.updated({"light_ngsr.dimensions": 2}).fixed(history.kind)  # K is for training
     used = [history.digest, history.clock, spec, fixed, settings.training.validation_share]
-    stored = layout.stage(stages, "prepare", [used, saved and saved.fingerprint], build)
+    depends_on = [used, saved and saved.fingerprint, parts.REVISION]
+    stored = layout.stage(stages, "prepare", depends_on, build)
     completed, counts = stored.summary
     return Prepared(history, layout, ModelSpec.model_validate(completed), counts, (stored,))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sparkrec.kernels.sparse import distinct
 from sparkrec.ranking.scores import Batch, Scores
 from sparkrec.ranking.source import Source
 from sparkrec.ranking.spec import SourceConfig
@@ -82,7 +83,7 @@ def propose(
     quotas = (round(config.candidates * breadth) for _, config in sources)
     proposed = [score.best(quota) for score, quota in zip(scores, quotas, strict=True)]
     proposed.append(batch.first_open(batch.eligible.fallback, fallback))
-    return _distinct(np.concatenate(proposed, axis=1))
+    return distinct(np.concatenate(proposed, axis=1))
 
 
 def describe(
@@ -116,11 +117,3 @@ def describe(
         about_users={name: each for name, each in statistics.items() if ".user." in name},
         has_history=(batch.events.live.lengths > 0)[rows, None],
     )
-
-
-def _distinct(items: np.ndarray) -> np.ndarray:
-    """Each row's distinct items, in order, then its padding."""
-    ordered = np.sort(items.astype(np.int32).view(np.uint32), axis=1).view(np.int32)
-    ordered[:, 1:][ordered[:, 1:] == ordered[:, :-1]] = -1
-    ordered = np.sort(ordered.view(np.uint32), axis=1).view(np.int32)
-    return ordered[:, : max(1, (ordered >= 0).sum(axis=1).max(initial=0))]

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt
 
-from sparkrec.runtime.settings import Section
+from sparkrec.runtime.settings import Section, Share
 
 
 class Cap(Section):
@@ -12,6 +12,10 @@ class Cap(Section):
 
     column: str | None = None
     items: PositiveInt = 1
+
+
+class NamedCap(Cap):
+    column: str
 
 
 class Boost(Section):
@@ -29,4 +33,12 @@ class ListSettings(Section):
     only_listed_items: bool = False
     where: str | None = None
     cap: Cap = Field(default_factory=Cap)
+    caps: tuple[NamedCap, ...] = ()
     boosts: tuple[Boost, ...] = ()
+    group_by: str | None = None
+    groups: Annotated[int, Field(ge=1, le=100)] = 5
+    rotation: Share = 0
+
+    @property
+    def all_caps(self) -> list[NamedCap]:
+        return [*self.caps, *([NamedCap(**vars(self.cap))] if self.cap.column else [])]

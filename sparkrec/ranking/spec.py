@@ -57,6 +57,10 @@ class ModelSpec(Section):
         return "events" in self.inputs or "ratings" in self.inputs
 
     @property
+    def has_baskets(self) -> bool:
+        return "events" in self.inputs or "clicks" in self.inputs
+
+    @property
     def reads_titles(self) -> bool:
         return self.published or bool(self.skipgram and self.skipgram.title_weight)
 

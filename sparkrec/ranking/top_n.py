@@ -1,15 +1,16 @@
 """Full lists for a block of users, a batch at a time, so that memory stays bounded."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
 
-from sparkrec.kernels.sparse import row_batches
+from sparkrec.kernels.sparse import look_up, row_batches
 from sparkrec.ranking.candidates import Sources, gather
-from sparkrec.ranking.eligible import EligibleItems
+from sparkrec.ranking.caps import within_caps
+from sparkrec.ranking.eligible import EligibleItems, boosted
 from sparkrec.ranking.orders import Order
 from sparkrec.ranking.reasons import main_sources, own_causes
 from sparkrec.ranking.scores import Batch
@@ -40,8 +41,15 @@ class TopN:
     size: int
     device: torch.device
 
-    def lists(self, numbers: np.ndarray, users: Users, blocked: csr_array) -> Iterator[Entries]:
+    def lists(
+        self,
+        numbers: np.ndarray,
+        users: Users,
+        blocked: csr_array,
+        demoted: csr_array | None = None,
+    ) -> Iterator[Entries]:
         """Lists for the `users` with these `numbers`, none holding an item in its row of `blocked`.
+        `demoted` has the logarithms of factors for some of their scores.
 
         Users whose lists come out short go round again with four times the candidates.
         """
@@ -54,31 +62,37 @@ class TopN:
                 positions = waiting[part]
                 own = users if len(positions) == len(numbers) else users.take(positions)
                 batch = Batch(numbers[positions], own, blocked[positions], eligible, self.device)
-                entries, full = self._attempt(batch, positions, attainable[positions], breadth)
+                lower = None if demoted is None else demoted[positions]
+                entries, full = self._attempt(batch, lower, attainable[positions], breadth)
                 short.append(positions[~full])
-                yield entries
+                yield replace(entries, position=positions[entries.position])
             waiting, breadth = np.concatenate(short), breadth * 4
 
     def _attempt(
-        self, batch: Batch, positions: np.ndarray, attainable: np.ndarray, breadth: float
+        self, batch: Batch, demoted: csr_array | None, attainable: np.ndarray, breadth: float
     ) -> tuple[Entries, np.ndarray]:
         fallback = int(FALLBACK * breadth) if breadth > 1 else 1
         candidates = gather(self.sources, batch, breadth, fallback)
         scores = self.eligible.boosted(self.order(candidates), candidates.items)
+        if demoted is not None:
+            rows = np.arange(len(scores))[:, None]
+            scores = boosted(scores, np.exp(look_up(demoted, rows, candidates.items.clip(0))))
         places, filled = self._choose(candidates.items, scores)
-        full = filled.sum(axis=1) >= attainable
-        listed = candidates.only(places)
+        listed, full = candidates.only(places), filled.sum(axis=1) >= attainable
+        for row in np.flatnonzero(~full) if len(self.eligible.caps) > 1 and breadth > 1 else ():
+            blocked = batch.blocked[row : row + 1].indices
+            full[row] = not self.eligible.has_room(listed.items[row, filled[row]], blocked)
         user, place = np.nonzero(filled & full[:, None])
         item = listed.items[user, place]
         source = main_sources(self.sources, candidates, listed, self.order)[user, place]
         because_of = own_causes(self.sources, batch, user, item, source)
         score = scores[user, places[user, place]]
-        return Entries(positions[user], item, place + 1, score, source, because_of), full
+        return Entries(user, item, place + 1, score, source, because_of), full
 
     def _choose(self, items: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The places of each user's best candidates within the caps, and which of them exist."""
         ranked = np.argsort(np.where(items >= 0, -scores, np.inf), axis=1, kind="stable")
         items = np.take_along_axis(items, ranked, 1)
-        usable = (items >= 0) & self.eligible.within_caps(items)
+        usable = within_caps(self.eligible.caps, items)
         first = np.argsort(~usable, axis=1, kind="stable")[:, : self.size]
         return np.take_along_axis(ranked, first, 1), np.take_along_axis(usable, first, 1)

@@ -10,12 +10,13 @@ from pyspark.sql import DataFrame
 from sparkrec import __version__
 from sparkrec.blocks.writing import Table, write_table
 from sparkrec.inputs.cleaning import REJECTED_SCHEMA
+from sparkrec.pipeline import outputs
 from sparkrec.pipeline.history import History
 from sparkrec.pipeline.model import Model
-from sparkrec.pipeline.outputs import OUTPUTS, PREDICTIONS
 from sparkrec.report.people import Person
 from sparkrec.runs import inspection
 from sparkrec.runs.folder import Manifest, Run
+from sparkrec.runs.recent import listed_by
 from sparkrec.runtime.formats import FORMAT_VERSION, MODEL_FOLDER
 from sparkrec.runtime.session import side_by_side
 from sparkrec.runtime.stages import Stages
@@ -31,20 +32,33 @@ class Contents:
     people: list[Person]
 
 
-def write_contents(model: Model, run: Run[SparkPlace], stages: Stages) -> Contents:
+def write_contents(
+    model: Model, run: Run[SparkPlace], stages: Stages, recent: list[Manifest]
+) -> Contents:
+    """`recent` are the runs whose lists to rotate away from."""
     history = model.history
     model.prepared()
     tables: dict[str, Table | str] = {}
+    wanted = {
+        outputs.PREDICTIONS: "pairs" in history.tables,
+        outputs.AUDIENCES: "audiences" in history.tables,
+        outputs.GROUPED_RECOMMENDATIONS: bool(model.settings.lists.group_by),
+        outputs.RELATED_ITEMS: model.learned.spec.has_baskets,
+    }
     with stages.progress.stage("make lists"):
-        for output in OUTPUTS:
-            asked = history.frame(output.asked_by or "")
-            empty = output is PREDICTIONS and asked is None
-            tables[output.name] = model.schema(output) if empty else model.table(output, asked)
+        for output in outputs.OUTPUTS:
+            tables[output.name] = model.schema(output)
+            if wanted.get(output, True):
+                before = recent if "listed" in output.inputs else []
+                listed = listed_by(before, output.name, run.output, history)
+                tables[output.name] = model.table(output, listed=listed)
         tables["rejected"] = _rejected(history)
         rows = write_tables(model, run, stages, tables)
     with stages.progress.stage("check"):
         asked = history.frame("users")
-        users = model.metrics["users"] if asked is None else asked.distinct().count()
+        users = (
+            model.metrics["users"] if asked is None else asked.select("user_id").distinct().count()
+        )
         return inspect_contents(model, run, rows, users, describe_model(model))
 
 

@@ -2,12 +2,16 @@
 
 from datetime import UTC, datetime
 
+from pyspark.sql import Window
+from pyspark.sql import functions as F
+
 from sparkrec.blocks.writing import Table
 from sparkrec.inputs.forgetting import Forgetting
 from sparkrec.inputs.forgotten import Forgotten
 from sparkrec.inputs.selection import Selection
 from sparkrec.pipeline.history import History
 from sparkrec.pipeline.model import Model
+from sparkrec.pipeline.outputs import AUDIENCES, OUTPUTS
 from sparkrec.report.run_page import run_page
 from sparkrec.runs.contents import describe, inspect_contents, write_tables
 from sparkrec.runs.folder import REPORT, TABLES, Manifest, Run
@@ -26,12 +30,14 @@ def copy_without(
         {}, saved.settings, stages, saved.history, Selection(forgetting=forgetting)
     )
     model = saved.on(history, saved.settings, stages)
-    tables: dict[str, Table | str] = {}
-    for name in TABLES:
+    tables: dict[str, Table | str] = {each.name: model.schema(each) for each in OUTPUTS}
+    for name in set(TABLES) & set(run.folder.names()):
         rows = (run.folder / name).read_table().drop("run_id")
-        tables[name] = (
-            forgetting.withhold(rows) if name == "rejected" else forgetting.drop_from(rows)
-        )
+        rows = forgetting.withhold(rows) if name == "rejected" else forgetting.drop_from(rows)
+        if name == AUDIENCES.name:  # the others move up
+            order = Window.partitionBy("item_id").orderBy("rank")
+            rows = rows.withColumn("rank", F.row_number().over(order))
+        tables[name] = rows
     _ = model.learned  # a migration, if one is due, comes before the writes
     counts = write_tables(model, copy, stages, tables)
     users_before = original.get("lists", {}).get("users", original["metrics"]["users"])

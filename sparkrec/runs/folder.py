@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sparkrec.pipeline.outputs import OUTPUT_NAMES
+from sparkrec.pipeline.outputs import OUTPUT_NAMES, OUTPUTS
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.formats import (
     LATEST,
@@ -88,7 +88,9 @@ class Run[P: Place]:
 
     def missing(self) -> list[str]:
         """The parts that a whole run has, and this one has not."""
-        parts = [*OUTPUT_NAMES, f"{MODEL_FOLDER}/{MODEL_INDEX}"]
+        counted = (self.manifest() or {}).get("rows", {})
+        tables = (each.name for each in OUTPUTS if each.in_every_run or each.name in counted)
+        parts = [*tables, f"{MODEL_FOLDER}/{MODEL_INDEX}"]
         return [part for part in parts if not (self.folder / part).exists()]
 
     def has_stages(self) -> bool:

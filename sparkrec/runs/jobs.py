@@ -56,7 +56,7 @@ def _carry_out(
     request: Request,
     progress: Progress,
     origin: Origin,
-    make_work: Callable[[Run[SparkPlace], Request, Origin, Stages], SparkWork],
+    make_work: Callable[[Run[SparkPlace], Request, Origin, Stages, Claims], SparkWork],
 ) -> Outcome:
     output, named = SparkPlace(spark, request.output), request.run_id
     run = Run.new(output, origin.started_at) if named is None else Run.named(output, named)
@@ -69,7 +69,8 @@ def _carry_out(
     files = Run(output.direct, run.id)
     try:
         with Claims(files.output, on_loss=spark.sparkContext.cancelAllJobs) as claims:
-            work = make_work(run, request, origin, Stages(run.folder, progress, claims.confirm))
+            stages = Stages(run.folder, progress, claims.confirm)
+            work = make_work(run, request, origin, stages, claims)
             manifest = Job(files, work.kind, origin, work, claims, progress.note).carry_out()
             if manifest and request.table:
                 with claims.holding(LOCK):

@@ -5,7 +5,7 @@ import re
 
 from pyspark.sql import SparkSession
 
-from sparkrec.pipeline.outputs import OUTPUT_NAMES
+from sparkrec.pipeline.outputs import OUTPUT_NAMES, OUTPUTS, RECOMMENDATIONS, Output
 from sparkrec.runs.folder import VIEWS, Run, viewed_runs
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.formats import published_id
@@ -33,10 +33,9 @@ def point_views(output: SparkPlace, name: str) -> None:
     spark.sql(f"CREATE DATABASE IF NOT EXISTS {_quoted(name.rpartition('.')[0])}")
     if not (run_id := published_id(output)):
         return
-    for table in OUTPUT_NAMES:
-        path = literal_glob((Run(output, run_id).folder / table).qualified).replace("`", "``")
-        view, query = _quoted(f"{name}_{table}"), f"SELECT * FROM parquet.`{path}`"
-        if _exists(spark, f"{name}_{table}"):
+    for table in OUTPUTS:
+        view, query = _quoted(f"{name}_{table.name}"), _query(Run(output, run_id).folder, table)
+        if _exists(spark, f"{name}_{table.name}"):
             spark.sql(f"ALTER VIEW {view} AS {query}")
         else:
             spark.sql(
@@ -44,6 +43,16 @@ def point_views(output: SparkPlace, name: str) -> None:
             )
     if (viewed := viewed_runs(output)).get(name) != run_id:
         (output / VIEWS).write_json(viewed | {name: run_id})
+
+
+def _query(run: SparkPlace, table: Output) -> str:
+    """A table that the run's release did not make has no rows."""
+    if (run / table.name).exists():
+        path = literal_glob((run / table.name).qualified).replace("`", "``")
+        return f"SELECT * FROM parquet.`{path}`"
+    types = dict((run / RECOMMENDATIONS.name).read_table().dtypes)
+    columns = table.columns("predicted_rating" in types).format_map(types)
+    return f"SELECT inline(CAST(array() AS ARRAY<STRUCT<{columns}, run_id string>>))"
 
 
 def _exists(spark: SparkSession, view: str) -> bool:

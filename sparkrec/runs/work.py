@@ -19,6 +19,7 @@ from sparkrec.pipeline.history import History, id_types_of
 from sparkrec.pipeline.model import Model
 from sparkrec.pipeline.recommender import Recommender
 from sparkrec.pipeline.settings import Settings
+from sparkrec.ranking.rules import require_users
 from sparkrec.report.run_page import run_page
 from sparkrec.runs.contents import Contents, describe, describe_model, write_contents
 from sparkrec.runs.deliveries import measure_delivery
@@ -26,7 +27,9 @@ from sparkrec.runs.folder import Manifest, Run, time_of
 from sparkrec.runs.gate import judge
 from sparkrec.runs.head import Head, describe_training, read_forgotten, with_training
 from sparkrec.runs.ordering import Basis, Origin
+from sparkrec.runs.recent import recent_runs
 from sparkrec.runs.request import Request, read_inputs
+from sparkrec.runtime.claims import Claims
 from sparkrec.runtime.formats import MODEL_FOLDER
 from sparkrec.runtime.stages import Stages, fingerprint
 from sparkrec.runtime.storage import SparkPlace
@@ -42,17 +45,26 @@ class SparkWork(ABC):
     contents: Contents
 
     def __init__(
-        self, kind: str, run: Run[SparkPlace], request: Request, origin: Origin, stages: Stages
+        self,
+        kind: str,
+        run: Run[SparkPlace],
+        request: Request,
+        origin: Origin,
+        stages: Stages,
+        claims: Claims,
     ) -> None:
         self.kind, self.run, self.request, self.origin = kind, run, request, origin
-        self.stages, self.spark = stages, run.output.spark
+        self.stages, self.claims, self.spark = stages, claims, run.output.spark
         self.inputs: dict[str, list[Input]] = {}
         self.ids: list[bytes] = []  # of the users to forget
         self.also_forgotten: list[Forgotten] = []  # by the output that --model lies in
 
     def write(self, basis: Basis, head: Head) -> Manifest:
         model, carrying = self._caught_up(basis, head)
-        self.contents = write_contents(model, self.run, self.stages)
+        rotates = model.settings.lists.rotation > 0
+        until = model.history.as_of if basis.archived_because else None  # a backfill's own time
+        recent = recent_runs(self.run.output, self.claims, until) if rotates else []
+        self.contents = write_contents(model, self.run, self.stages, recent)
         now = describe(model, self.run, self.JOB, self.origin.started_at)
         return self.about | {
             **{key: now[key] for key in ("as_of", "volumes", "events")},
@@ -79,6 +91,7 @@ class SparkWork(ABC):
     def begin(self, forgotten: Forgotten) -> Manifest | None: ...
 
     def _read(self, settings: Settings, earlier: History | None = None) -> None:
+        require_users(settings.lists, "users" in self.request.inputs)
         self.inputs = read_inputs(self.spark, self.request, settings, earlier)
         if forget := self.inputs.pop("forget", None):
             types = earlier.id_types if earlier else id_types_of(self.inputs)

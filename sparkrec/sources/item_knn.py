@@ -3,27 +3,23 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse import csr_array
 
 from sparkrec.data.dataset import Dataset
 from sparkrec.data.interactions import Interactions
+from sparkrec.data.together import Sides, item_by_item
 from sparkrec.kernels.ids import uniform
 from sparkrec.kernels.products import pruned_product
 from sparkrec.kernels.sparse import (
     entry_rows,
     keep_entries,
     prune,
-    row_batches,
-    row_ranges,
     scaled,
-    stack_rows,
     strongest_terms,
 )
 from sparkrec.ranking.scores import Batch, Features, ProductScores, Scores, familiar_log
 from sparkrec.ranking.source import Source, State
 from sparkrec.ranking.spec import ModelSpec, Reason, SourceConfig
-from sparkrec.runtime.threads import in_threads
 
 # These caps keep the work linear, however active a user or popular an item.
 ITEMS_PER_USER = 150
@@ -89,15 +85,13 @@ class ItemKNN(Source):
 
 def _neighbours(data: Dataset, towards: Callable[[Interactions], csr_array]) -> csr_array:
     """[items, items]: from any interest in an item, to its users' items in the view `towards`."""
-    item_hashes, ranges = data.item_hashes, row_ranges(len(data.items), data.events.count)
+    item_hashes = data.item_hashes
     count = min(max(TABLE_ENTRIES // len(data.items), FEWEST_NEIGHBOURS), NEIGHBOURS)
     sampled_share = np.minimum(1, USERS_PER_ITEM / np.maximum(data.counts, 1))
     from_scale = (data.counts + DAMPING) ** -FROM_POWER / sampled_share
     to_scale = (data.counts + DAMPING) ** -TO_POWER
 
-    def send(events: Interactions) -> list[tuple[csr_array, csr_array]]:
-        """Each block works out the neighbours of one range of items, from their users' rows."""
-
+    def sides(events: Interactions) -> Sides:
         def draws(view: csr_array, salt: int) -> np.ndarray:
             return uniform(events.pair_hashes(entry_rows(view), item_hashes[view.indices]), salt)
 
@@ -108,18 +102,10 @@ def _neighbours(data: Dataset, towards: Callable[[Interactions], csr_array]) -> 
         sample = keep_entries(own, draws(own, 4) < sampled_share[own.indices])
         user_scale = (np.diff(own.indptr) + 1.0) ** -USER_POWER
         users_of = scaled(sample, user_scale, from_scale).T.tocsr()
-        items_of = scaled(own if goal is events.interest else capped(goal), 1.0, to_scale)
-        needed = [np.unique(users_of[items].indices) for items in ranges]
-        return [(users_of[i][:, u], items_of[u]) for i, u in zip(ranges, needed, strict=True)]
+        return users_of, scaled(own if goal is events.interest else capped(goal), 1.0, to_scale)
 
-    def receive(messages: list[tuple[csr_array, csr_array]]) -> csr_array:
-        users_of = sparse.hstack([message[0] for message in messages], "csr")
-        items_of = sparse.vstack([message[1] for message in messages], "csr")
+    def nearest(_: np.ndarray, users_of: csr_array, items_of: csr_array) -> csr_array:
+        return pruned_product(users_of, items_of, count + 1)
 
-        def nearest(items: slice) -> csr_array:
-            return pruned_product(users_of[items], items_of, count + 1)
-
-        return stack_rows(list(in_threads(nearest, row_batches(users_of.shape[0], 1024))))
-
-    table = sparse.vstack(data.events.exchange(send, receive).collect(), "csr")
+    table = item_by_item(data.events, len(data.items), sides, nearest)
     return keep_entries(table, entry_rows(table) != table.indices).tocsc().tocsr()

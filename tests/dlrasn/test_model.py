@@ -112,7 +112,8 @@ def test_a_few_lone_clicks_are_enough_to_run(spark, horizon):
     clicks = spark.createDataFrame([(1, 2**62, 5), (2, 7, 5)], [*KEY, "timestamp"])
     model = DLRASN({"dlrasn.horizon": horizon}).fit(clicks)
     assert table(model.recommend())[KEY].values.tolist() == [[1, 7], [2, 2**62]]
-    assert model.similar_items().count() == 0
+    assert table(model.similar_items()).similar_item_id.tolist() == [2**62, 7]
+    assert model.related_items().count() == 0
 
 
 def test_blocks_give_the_same_lists_in_a_team_of_tasks_as_on_disk(spark, news, monkeypatch):

@@ -161,5 +161,5 @@ def test_an_item_that_sold_only_after_training_can_be_bought_again():
     builder.given.of(parts.counted("item_knn")).update(
         ItemKNN.count(None, None, State(learned)).items
     )
-    lists = pa.Table.from_batches(builder.recommendations()).to_pandas()
+    lists = pa.Table.from_batches(builder.lists().recommendations()).to_pandas()
     assert recall(lists, own[own.item_id < 10]) > 0.9

@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 from sparkrec.data.interactions import Interactions
 from sparkrec.kernels.linear_algebra import top_columns, unit_rows
 from sparkrec.ranking.candidates import gather
-from sparkrec.ranking.eligible import UNGROUPED, EligibleItems
+from sparkrec.ranking.caps import UNGROUPED, GroupCap
+from sparkrec.ranking.eligible import EligibleItems
 from sparkrec.ranking.orders import Blend, ByRanker
 from sparkrec.ranking.ranker import Ranker
 from sparkrec.ranking.reasons import NO_SOURCE, most_telling
@@ -91,7 +92,7 @@ def random_sides(random, users, count):
     allowed_share=st.sampled_from([0.03, 0.5, 1]),
     excluded_share=st.sampled_from([0, 0.3, 0.9]),
     boosts=st.booleans(),
-    groups=st.sampled_from([0, 1, 3, 30]),
+    groups=st.lists(st.sampled_from([1, 3, 30]), max_size=3),
     cap=st.integers(1, 3),
     pool=st.sampled_from([1, 20, 15_000]),
     learned=st.booleans(),
@@ -106,11 +107,12 @@ def test_under_any_rules_lists_are_clean_and_as_long_as_they_can_be(
         [1e-3, 1, 50] if boosts else [1], count
     )
     factor[0], factor[-1] = 1, 0  # the last stands for unknown items
-    group = None
-    if groups:  # skewed, so that some groups are rare
-        group = np.minimum(random.geometric(0.6, count), groups) - 1
+    caps = []
+    for most in groups:  # skewed, so that some groups are rare
+        group = np.minimum(random.geometric(0.6, count), most) - 1
         group[random.random(count) < 0.005] = UNGROUPED
-    eligible = stock(sources, factor.astype("f4"), pool, group, cap)
+        caps.append(GroupCap(group.astype("i4"), cap + len(caps)))
+    eligible = stock(sources, factor.astype("f4"), pool, caps)
     order = untrained(sources, users, eligible) if learned else None
 
     for user, entries in enumerate(
@@ -124,9 +126,11 @@ def test_under_any_rules_lists_are_clean_and_as_long_as_they_can_be(
         assert np.isfinite(scores).all()
         assert scores == sorted(scores, reverse=True)
         assert all(entry[4] == -1 or seen[user, entry[4]] for entry in entries)
-        used = Counter(group[item] for item in listed if group[item] != UNGROUPED) if groups else {}
-        assert max(used.values(), default=0) <= cap
-        room = [i for i in open_items - set(listed) if not groups or used.get(group[i], 0) < cap]
+        room = open_items - set(listed)
+        for each in caps:
+            used = Counter(group for group in each.groups[listed] if group != UNGROUPED)
+            assert max(used.values(), default=0) <= each.limit
+            room = {item for item in room if used[each.groups[item]] < each.limit}
         assert len(listed) == size or not room
 
 

@@ -78,7 +78,7 @@ def test_each_layer_reaches_one_step_further_from_a_users_items_and_their_truste
     events.loc[len(events)] = 99, 0
     builder, _ = Local({"light_ngsr.layers": layers}, trust, events=events).fit()
     users = builder.given.of(parts.USERS).take(np.array([12]))
-    top_n = builder._top_n()
+    top_n = builder.lists()._top_n(10, [], builder.rules.factors)(0)
     batch = Batch(np.array([12]), users, users.events.barred(False), top_n.eligible, top_n.device)
     walks = [each for each, _ in top_n.sources if each.NAME in ("item_knn", "propagation")]
     assert sorted({*np.hstack([each.scores(batch).best(9)[0] for each in walks])} - {-1}) == reached

@@ -82,7 +82,7 @@ def test_a_model_trained_on_either_device_gives_the_same_tables_on_both(device, 
     settings = here.context.settings.updated({"training.device": "cpu"})
     on_cpu = replace(here, context=replace(here.context, settings=settings))
     ours, theirs = (
-        pa.Table.from_batches(each.recommendations()).to_pandas() for each in (here, on_cpu)
+        pa.Table.from_batches(each.lists().recommendations()).to_pandas() for each in (here, on_cpu)
     )
     both = ours.merge(theirs, on=KEY)
     assert len(both) > 0.99 * len(theirs) > 5000  # rounding may part two close scores differently
