@@ -2,13 +2,10 @@
 
 import argparse
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from datetime import timedelta
-from functools import cached_property
-from pathlib import Path
 
 from sparkrec.cli.grids import print_grid
+from sparkrec.cli.output import opened_output
 from sparkrec.inputs.forgotten import Forgotten
 from sparkrec.report.people import Grid
 from sparkrec.runs import upkeep
@@ -17,7 +14,6 @@ from sparkrec.runs.head import LOCK, Lineage, with_training
 from sparkrec.runs.ordering import is_older
 from sparkrec.runtime.claims import Claims
 from sparkrec.runtime.errors import InputError
-from sparkrec.runtime.places import LocalPlace, Place
 lazy from sparkrec.inputs.forgetting import read_ids
 lazy from sparkrec.inputs.kinds import FORGET
 lazy from sparkrec.inputs.reading import read_input
@@ -25,13 +21,11 @@ lazy from sparkrec.inputs.settings import UsersInput
 lazy from sparkrec.runs.copies import copy_without
 lazy from sparkrec.runs.views import check_views, point_views
 lazy from sparkrec.runtime.metastore import wait_for_metastore
-lazy from sparkrec.runtime.session import job_session
 lazy from sparkrec.runtime.stages import Stages
-lazy from sparkrec.runtime.storage import SparkPlace
 
 
 def runs(arguments: argparse.Namespace) -> None:
-    with _opened(arguments.output) as opened:
+    with opened_output(arguments.output) as opened:
         latest = latest_id(output := opened.files)
         rows = [
             [
@@ -54,7 +48,7 @@ def runs(arguments: argparse.Namespace) -> None:
 
 
 def publish(arguments: argparse.Namespace) -> None:
-    with _opened(arguments.output, catalog=True) as opened, Claims(opened.files) as claims:
+    with opened_output(arguments.output, catalog=True) as opened, Claims(opened.files) as claims:
 
         def copy(run: Run, to: Run, users: Forgotten) -> Manifest:
             print(f"Users have been forgotten since {run.id}; copying it without them", flush=True)
@@ -89,7 +83,7 @@ def _step_back(run: Run, before: Run) -> str | None:
 
 def prune(arguments: argparse.Namespace) -> None:
     age = timedelta(seconds=arguments.older_than or 0)
-    with _opened(arguments.output) as opened, Claims(opened.files) as claims:
+    with opened_output(arguments.output) as opened, Claims(opened.files) as claims:
         old = upkeep.old_runs(opened.files, claims, arguments.keep, age)
         for run in old:
             if arguments.dry_run:
@@ -105,7 +99,7 @@ def prune(arguments: argparse.Namespace) -> None:
 def unforget(arguments: argparse.Namespace) -> None:
     if not (arguments.ids or arguments.users):
         raise InputError("Name the users: sparkrec unforget OUT ID ..., or --users PATH")
-    with _opened(arguments.output) as opened, Claims(opened.files) as claims:
+    with opened_output(arguments.output) as opened, Claims(opened.files) as claims:
         ids = set(map(os.fsencode, arguments.ids))
         if arguments.users:
             spark = opened.in_spark.spark
@@ -118,25 +112,3 @@ def unforget(arguments: argparse.Namespace) -> None:
     )
     if undone:
         print("They return with the next job whose inputs have their events.")
-
-
-class _Output:
-    def __init__(self, uri: str, catalog: bool, cleanup: ExitStack) -> None:
-        self._uri, self._catalog, self._cleanup = uri, catalog, cleanup
-        self.files: Place = LocalPlace(Path(uri))
-        if not (self.files / "runs").exists():
-            self.in_spark.check_reachable("OUT")
-            self.files = self.in_spark.direct
-        if not (self.files / "runs").exists():
-            raise InputError(f"{self.in_spark} is not an output folder: it has no runs.")
-
-    @cached_property
-    def in_spark(self) -> SparkPlace:
-        session = job_session("sparkrec", small=True, catalog=self._catalog)
-        return SparkPlace(self._cleanup.enter_context(session), self._uri or ".")
-
-
-@contextmanager
-def _opened(uri: str, catalog: bool = False) -> Iterator[_Output]:
-    with ExitStack() as cleanup:
-        yield _Output(uri, catalog, cleanup)

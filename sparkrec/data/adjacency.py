@@ -1,30 +1,18 @@
 """Degrees and normalised edge weights of the graphs of ratings and of trust."""
 
 from graphframes import GraphFrame
-from py4j.protocol import Py4JJavaError
-from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
 from sparkrec.inputs.kinds import SUPERSEDED
-from sparkrec.runtime.errors import ClusterError
-from sparkrec.runtime.session import jvm
+from sparkrec.runtime.jars import require_class
 
 JAR = "io.graphframes:graphframes-spark4_2.13:0.12.3"
 
 
 def load_graphframes(spark: SparkSession) -> None:
-    """Make the JAR visible, which Spark does only for the thread that asks."""
-    loader = jvm(spark).Thread.currentThread().getContextClassLoader()
-    if loader.getResource("org/graphframes/GraphFrame.class"):
-        return
-    try:
-        spark.sql(f"ADD JAR 'ivy://{JAR}'")
-    except (Py4JJavaError, PySparkException):
-        raise ClusterError(
-            f"Cannot download GraphFrames ({JAR}) from Maven. Without internet access, pass that "
-            "JAR and graphframes-graphx-spark4_2.13 to spark-submit with --jars."
-        ) from None
+    jars = "that JAR and graphframes-graphx-spark4_2.13"
+    require_class(spark, "org.graphframes.GraphFrame", JAR, jars)
 
 
 def weigh_ratings(ratings: DataFrame) -> DataFrame:
