@@ -40,6 +40,7 @@ ENV PATH=/opt/venv/bin:$PATH SPARK_HOME=/opt/venv/lib/python3.15/site-packages/p
 ADD --chmod=644 \
     https://repo1.maven.org/maven2/io/graphframes/graphframes-spark4_2.13/0.12.3/graphframes-spark4_2.13-0.12.3.jar \
     https://repo1.maven.org/maven2/io/graphframes/graphframes-graphx-spark4_2.13/0.12.3/graphframes-graphx-spark4_2.13-0.12.3.jar \
+    https://repo1.maven.org/maven2/org/postgresql/postgresql/42.7.15/postgresql-42.7.15.jar \
     ${SPARK_HOME}/jars/
 USER 185
 WORKDIR /home/spark

@@ -3,8 +3,10 @@
 import argparse
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NoReturn
 
 from sparkrec import __version__
+from sparkrec.runtime.credentials import without_credentials
 lazy from sparkrec.runtime.durations import seconds
 
 INPUTS = {
@@ -25,8 +27,13 @@ PRESETS = {"light-ngsr": ("ratings", "trust", "pairs"), "dlrasn": ("clicks",)}
 ANY_MIX = ("events", "ratings", "clicks", "trust", "pairs")
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_credentials(message))  # it repeats what it did not understand
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="sparkrec", description="Top-N lists and predicted ratings, as Parquet, on Spark."
     )
     parser.add_argument("--version", action="version", version=f"sparkrec {__version__}")
@@ -86,6 +93,10 @@ def build_parser() -> argparse.ArgumentParser:
     unforget.add_argument("output", metavar="OUT")
     unforget.add_argument("ids", nargs="*", metavar="ID")
     unforget.add_argument("--users", metavar="PATH", help="user_id: as it was given to --forget")
+
+    _add_export_arguments(
+        commands.add_parser("export", help="copy the published run to PostgreSQL")
+    )
 
     demo = commands.add_parser(
         "demo", help="generate samples, run jobs on them and show some lists"
@@ -157,6 +168,22 @@ def _add_evaluation_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--lists", metavar="PATH", help="another system's: user_id, item_id and rank or score")
     add("--save-splits", action="store_true", help="write each fold, for another system to use")
+
+
+def _add_export_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("output", metavar="OUT")
+    add("--url", required=True, help="jdbc:postgresql://HOST:5432/DATABASE")
+    add("--table", required=True, metavar="SCHEMA.NAME", help="fill NAME_recommendations, ...")
+    add("--user", metavar="ROLE")
+    add("--password-file", type=Path, metavar="FILE", help="by default, PGPASSWORD is used")
+    add(
+        "--shape",
+        choices=["rows", "lists"],
+        default="rows",
+        help="a row for each listed item (default), or for each whole list",
+    )
+    add("--only", action="append", default=[], metavar="TABLE", help="not all (repeatable)")
 
 
 def _add_run_arguments(parser: argparse.ArgumentParser) -> None:

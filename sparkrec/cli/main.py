@@ -13,6 +13,7 @@ from sparkrec.runtime.errors import ClusterError, InputError
 lazy from sparkrec.cli.demo import demo
 lazy from sparkrec.cli.doctor import doctor
 lazy from sparkrec.cli.evaluate import evaluate, generate, reproduce
+lazy from sparkrec.cli.export import export
 lazy from sparkrec.cli.inspect import inspect
 lazy from sparkrec.cli.job import run_job
 lazy from sparkrec.cli.show import show
@@ -52,6 +53,8 @@ def _run(arguments: argparse.Namespace) -> int:
             publish(arguments)
         case "prune":
             prune(arguments)
+        case "export":
+            export(arguments)
         case "unforget":
             unforget(arguments)
         case "evaluate":
