@@ -190,6 +190,21 @@ def test_an_export_keeps_its_run_from_prune_and_a_second_waits_and_ends_on_the_n
     assert not (output / "runs/first").exists()
 
 
+def test_a_connection_lost_in_the_swap_changes_nothing_and_asks_for_a_retry(
+    output, database, spark, capsys
+):
+    assert export(output, database, *LISTS) == 0
+    old = database.run(RUNS_SEEN)
+    publish_shorter_lists(output, "second")
+    with ThreadPoolExecutor() as pool, database.transaction(HOLD_THE_SWAP):
+        job = pool.submit(at_once, spark, lambda: export(output, database))
+        database.wait_for(IN_THE_SWAP)
+        database.run("SELECT pg_terminate_backend(pid) FROM pg_locks WHERE NOT granted")
+    assert job.result() == [1]
+    assert capsys.readouterr().err.endswith("Run this again.\n")
+    assert database.run(RUNS_SEEN) == old
+
+
 def test_grants_views_and_indexes_survive_under_any_name(output, database):
     name, table = '--table=My "shop".x\'; --?\\', '"My ""shop"""."x\'; --?\\_recommendations"'
     assert export(output, database, name, "--only=recommendations") == 0
