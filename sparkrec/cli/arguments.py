@@ -75,9 +75,11 @@ def build_parser() -> argparse.ArgumentParser:
     generate.add_argument("--output", required=True, metavar="FOLDER")
     generate.add_argument("--seed", type=count, default=0)
 
-    show = commands.add_parser("show", help="print a user's history and list")
+    show = commands.add_parser("show", help="print a user's list, or an item's neighbours")
     show.add_argument("output", type=Path, metavar="OUT", help="a local output or run folder")
-    show.add_argument("--user", required=True, metavar="ID")
+    subject = show.add_mutually_exclusive_group(required=True)
+    subject.add_argument("--user", metavar="ID")
+    subject.add_argument("--item", metavar="ID")
 
     runs = commands.add_parser("runs", help="list the runs of an output folder")
     publish = commands.add_parser("publish", help="roll back to a run, or accept a held one")

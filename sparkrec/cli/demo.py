@@ -27,6 +27,8 @@ def demo(folder: Path) -> None:
     with job_session("sparkrec demo", DAEMON, small=True):
         shop, first = {"events": "invoices", "items": "products"}, customers[["customer-001"]]
         _run(["--set", "lists.repeats=true"], folder, shop, "shop", first)
+        print(f"$ sparkrec show {shlex.quote(str(folder / 'shop'))} --item sku-001")
+        show(folder / "shop", item="sku-001")
         films = {"ratings": "ratings", "trust": "trust", "items": "items"}
         # The second viewer only trusts.
         _run(["light-ngsr"], folder, films, "out", viewers[["viewer-001", "viewer-050"]])

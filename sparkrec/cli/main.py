@@ -64,7 +64,7 @@ def _run(arguments: argparse.Namespace) -> int:
         case "generate":
             generate(arguments)
         case "show":
-            show(arguments.output, arguments.user)
+            show(arguments.output, arguments.user, arguments.item)
         case "demo":
             demo(arguments.folder)
         case "doctor":

@@ -1,18 +1,17 @@
-"""Lays out line charts. The template draws them, and so escapes their text."""
+"""Line charts as SVG, drawn by pygal and styled by the page."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from xml.etree.ElementTree import tostring
 
-WIDTH, HEIGHT = 340, 150
-LEFT, RIGHT, TOP, BOTTOM = 52, 330, 10, 126
+import pygal
 
 
 @dataclass(frozen=True)
 class Chart:
     title: str
-    lines: dict[str, list[tuple[float, float, str]]]  # x, y and a tooltip
-    x_ticks: list[tuple[float, str]]
-    y_ticks: list[tuple[float, str]]
+    names: list[str]  # of its lines
+    svg: str
 
 
 def line_chart(
@@ -22,35 +21,20 @@ def line_chart(
     from_zero: bool = False,
 ) -> Chart | None:
     """None unless there are two points to join. A series may be shorter than `labels`."""
-    values = [value for each in series.values() for value in each if value is not None]
-    if len(labels) < 2 or len(values) < 2:
+    if len(labels) < 2 or sum(v is not None for each in series.values() for v in each) < 2:
         return None
-    low, high = 0 if from_zero else min(values), max(values)
-    span = high - low or abs(high) or 1
-
-    def x(place: int) -> float:
-        return round(LEFT + (RIGHT - LEFT) * place / (len(labels) - 1), 1)
-
-    def y(value: float) -> float:
-        return round(BOTTOM - (BOTTOM - TOP) * (value - low) / span, 1)
-
-    lines = {
-        name: [
-            (x(place), y(value), f"{labels[place]}: {figure(value)}")
-            for place, value in enumerate(each)
-            if value is not None
-        ]
-        for name, each in series.items()
-    }
-    few = sum(len(str(label)) + 2 for label in labels) < 48
-    places = range(len(labels)) if few else (0, len(labels) - 1)
-    levels = (low + span * share for share in (0, 0.5, 1))
-    return Chart(
-        title,
-        lines,
-        [(x(place), str(labels[place])) for place in places],
-        [(y(level), figure(level)) for level in levels],
-    )
+    chart = pygal.Line(width=340, height=160, margin=8, show_legend=False, truncate_label=-1)
+    chart.config(include_x_axis=from_zero, min_scale=2, max_scale=5, value_formatter=figure)
+    chart.x_labels, chart.show_minor_x_labels = list(map(str, labels)), False
+    chart.x_labels_major_count = max(2, 44 // (max(map(len, chart.x_labels)) + 4))
+    for name, values in series.items():
+        tips = (
+            value is not None and f"{x}: {figure(value)}"
+            for x, value in zip(labels, values, strict=False)
+        )
+        chart.add(name, [{"value": v, "label": tip} for v, tip in zip(values, tips, strict=True)])
+    drawing = chart.render_tree().find("g")  # without its scripts and style sheets
+    return Chart(title, list(series), tostring(drawing, encoding="unicode"))
 
 
 def figure(value: float) -> str:

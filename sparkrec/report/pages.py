@@ -4,7 +4,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sparkrec.report import charts
+from sparkrec.report.charts import figure
 
 
 def render(template: str, **values: Any) -> str:
@@ -15,6 +15,5 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"figure": charts.figure, "count": "{:,}".format}
-    environment.globals["frame"] = charts
+    environment.filters |= {"figure": figure, "count": "{:,}".format}
     return environment.get_template(template).render(values)

@@ -3,35 +3,39 @@
 from collections.abc import Callable
 from typing import Any
 
+from sparkrec.inputs.event_types import UNTYPED
 from sparkrec.report.charts import Chart, line_chart
 from sparkrec.report.findings import findings
 from sparkrec.report.pages import render
 from sparkrec.report.people import Person
-from sparkrec.report.reasons import reasons_of
+from sparkrec.report.wording import Wording, plural
 
 RUNS_SHOWN, DAYS_SHOWN = 30, 60
 MANY_REPEATS = 0.1
 Manifest = dict[str, Any]
+Neighbours = dict[str, dict[str, list[str]]]  # by table, the names of some items and of theirs
 
 
 def run_page(
-    run: Manifest, earlier: list[Manifest], similar: dict[str, list[str]], people: list[Person]
+    run: Manifest, earlier: list[Manifest], neighbours: Neighbours, people: list[Person]
 ) -> str:
     days = list(run["events"].get("by_day", {}).items())[-DAYS_SHOWN:]
     volume = {"rows": [count for _, count in days]}
-    title = f"{run['events']['input'].capitalize()} a day"
+    words, log = Wording(run), run["events"]["input"]
+    rows = (plural(words.target) if run.get("targets") == [UNTYPED] else log).capitalize()
+    headings = {"similar_items": "Similar items", "related_items": f"Often {words.verb} together"}
     return render(
         "run.html",
         run=run,
         failed=[check for check in run["gate"]["checks"] if not check["passed"]],
         findings=[line for each in run["inputs"].items() for line in findings(*each)],
-        by_day=line_chart(title, [day for day, _ in days], volume, from_zero=True),
+        by_day=line_chart(f"{rows} a day", [day for day, _ in days], volume, from_zero=True),
         curves=_curves(run["metrics"]),
         comparisons=_comparisons(run["metrics"]),
-        reasons={reasons_of(run)[code]["words"]: n for code, n in run["lists"]["reasons"].items()},
+        reasons={words.reason(code): n for code, n in run["lists"]["reasons"].items()},
         repeats=describe_repeats(run),
-        trends=_trends([*earlier, run][-RUNS_SHOWN:], run["events"]["input"]),
-        similar=similar,
+        trends=_trends([*earlier, run][-RUNS_SHOWN:], log, rows),
+        neighbours={headings[table]: found for table, found in neighbours.items()},
         people=people,
     )
 
@@ -41,7 +45,10 @@ def describe_repeats(run: Manifest) -> str | None:
     share = run["metrics"]["ranker"].get("repeat_share")
     if share is None or not (share or run["model"] == "events"):
         return None
-    found = f"{share:.0%} of the held-out targets were repeats: items that the user had had before."
+    targets = plural(Wording(run).target)
+    found = (
+        f"{share:.0%} of the held-out {targets} were repeats: items that the user had had before."
+    )
     if run["settings"]["lists"]["repeats"]:
         return f"{found} Lists may hold them."
     advice = " To let them, train with --set lists.repeats=true" * (share >= MANY_REPEATS)
@@ -81,13 +88,13 @@ def _comparisons(metrics: dict[str, Any]) -> dict[str, dict[str, float]]:
     return found
 
 
-def _trends(runs: list[Manifest], events: str) -> list[Chart]:
+def _trends(runs: list[Manifest], log: str, rows: str) -> list[Chart]:
     def ndcg(run: Manifest) -> float | None:
         ranker = run["metrics"]["ranker"]
         return ranker["validation_ndcg"] if "validation_users" in ranker else None
 
     figures: dict[str, Callable[[Manifest], float | None]] = {
-        events.capitalize(): lambda run: run.get("volumes", {}).get(events),
+        rows: lambda run: run.get("volumes", {}).get(log),
         "Validation NDCG@10": ndcg,
         "Validation RMSE": lambda run: run["metrics"].get("ratings", {}).get("validation_rmse"),
         "Items listed": lambda run: run.get("lists", {}).get("items"),

@@ -14,6 +14,7 @@ from sparkrec.pipeline import outputs
 from sparkrec.pipeline.history import History
 from sparkrec.pipeline.model import Model
 from sparkrec.report.people import Person
+from sparkrec.report.run_page import Neighbours
 from sparkrec.runs import inspection
 from sparkrec.runs.folder import Manifest, Run
 from sparkrec.runs.recent import listed_by
@@ -28,14 +29,14 @@ TIMES = ("oldest", "newest", "newest_read", "steady_until", "usual_gap", "by_day
 @dataclass(frozen=True)
 class Contents:
     figures: Manifest
-    similar: dict[str, list[str]]  # for the report
+    neighbours: Neighbours  # for the report
     people: list[Person]
 
 
 def write_contents(
-    model: Model, run: Run[SparkPlace], stages: Stages, recent: list[Manifest]
+    model: Model, run: Run[SparkPlace], stages: Stages, about: Manifest, recent: list[Manifest]
 ) -> Contents:
-    """`recent` are the runs whose lists to rotate away from."""
+    """`about` begins its manifest, and `recent` are the runs whose lists to rotate away from."""
     history = model.history
     model.prepared()
     tables: dict[str, Table | str] = {}
@@ -59,7 +60,7 @@ def write_contents(
         users = (
             model.metrics["users"] if asked is None else asked.select("user_id").distinct().count()
         )
-        return inspect_contents(model, run, rows, users, describe_model(model))
+        return inspect_contents(model, run, rows, users, about | describe_model(model))
 
 
 def write_tables(
@@ -84,7 +85,7 @@ def inspect_contents(
     causes = inspection.count_causes(run) if rows["rejected"] else []
     return Contents(
         {"rejected": causes, "rows": rows, "lists": lists},
-        inspection.similar_examples(run, model, most_listed),
+        inspection.neighbours_of(run, model, most_listed),
         inspection.sample_people(run, model, about),
     )
 

@@ -52,6 +52,6 @@ def copy_without(
         key: own[key] for key in ("format_version", "run_id", "started_at", "volumes", "forgotten")
     }
     manifest |= {"status": "published", "copy_of": run.id}
-    page = run_page(manifest, [], contents.similar, contents.people)
+    page = run_page(manifest, [], contents.neighbours, contents.people)
     (copy.folder / REPORT).replace(page.encode())
     return manifest

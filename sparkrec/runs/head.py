@@ -1,5 +1,6 @@
 """What an output serves and remembers. All of it changes only under the output's lock."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -12,6 +13,7 @@ from sparkrec.runtime.places import Place
 FORGOTTEN, LINEAGE = "forgotten.json", "lineage.json"
 LOCK = "LATEST"  # the subject of the claim that is the output's lock
 ROLLBACKS_KEPT = 20
+_INVOICE = re.compile("invoice|order|basket|transaction|quantity|qty", re.IGNORECASE)
 _LONG_AGO = "1970-01-01T00:00:00+00:00"
 
 
@@ -80,6 +82,8 @@ def write_forgotten(output: Place, users: Forgotten) -> None:
 def describe_training(manifest: Manifest, weights: str) -> Manifest:
     """A manifest's `trained`, which every run with the same weights inherits."""
     used = {name: each["used"] for name, each in manifest["inputs"].items()}
+    read_as = manifest["inputs"].get("events", {}).get("options", [])
+    headers = [each.get("columns", {}).get(n) for each in read_as for n in ("session_id", "weight")]
     return {
         "run_id": manifest["run_id"],
         "weights": weights,
@@ -90,6 +94,7 @@ def describe_training(manifest: Manifest, weights: str) -> Manifest:
         "events": manifest.get("events", {}),
         "volumes": manifest.get("volumes", used if manifest["job"] == "train" else {}),
         "forgotten": manifest.get("forgotten", {}),
+        "on_invoices": bool(_INVOICE.search(" ".join(map(str, headers)))),
     }
 
 

@@ -7,8 +7,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sparkrec.pipeline.model import Model
-from sparkrec.pipeline.outputs import RECOMMENDATIONS, SIMILAR_ITEMS, Output
+from sparkrec.pipeline.outputs import RECOMMENDATIONS, RELATED_ITEMS, SIMILAR_ITEMS, Output
 from sparkrec.report.people import Person, describe_person
+from sparkrec.report.run_page import Neighbours
 from sparkrec.runs.folder import Manifest, Run
 from sparkrec.runtime.storage import SparkPlace
 
@@ -43,14 +44,19 @@ def count_causes(run: Run[SparkPlace]) -> list[dict[str, Any]]:
     return [row.asDict() for row in causes.orderBy(F.desc("count"), "source", "cause").head(20)]
 
 
-def similar_examples(run: Run[SparkPlace], model: Model, items: list) -> dict[str, list[str]]:
+def neighbours_of(run: Run[SparkPlace], model: Model, items: list) -> Neighbours:
     near = F.col("item_id").isin(items) & (F.col("rank") <= NEIGHBOURS_SHOWN)
-    rows = _table(run, model, SIMILAR_ITEMS).where(near).collect()
-    titles = _titles(model, [*items, *(row.similar_item_id for row in rows)])
-    examples: dict[str, list[str]] = {}
-    for row in sorted(rows, key=lambda row: (items.index(row.item_id), row.rank)):
-        name, other = (str(titles.get(item) or item) for item in row[:2])
-        examples.setdefault(name, []).append(other)
+    similar, related = (
+        rows.where(near).select(*rows.columns[:3], F.lit(output.name))
+        for output in (SIMILAR_ITEMS, RELATED_ITEMS)
+        for rows in [_table(run, model, output)]
+    )
+    found = similar.union(related).collect()
+    titles = _titles(model, [*items, *(row[1] for row in found)])
+    examples: Neighbours = {}
+    for *pair, _, table in sorted(found, key=lambda row: (items.index(row[0]), row.rank)):
+        name, other = (str(titles.get(item) or item) for item in pair)
+        examples.setdefault(table, {}).setdefault(name, []).append(other)
     return examples
 
 

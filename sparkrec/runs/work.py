@@ -64,7 +64,7 @@ class SparkWork(ABC):
         rotates = model.settings.lists.rotation > 0
         until = model.history.as_of if basis.archived_because else None  # a backfill's own time
         recent = recent_runs(self.run.output, self.claims, until) if rotates else []
-        self.contents = write_contents(model, self.run, self.stages, recent)
+        self.contents = write_contents(model, self.run, self.stages, self.about, recent)
         now = describe(model, self.run, self.JOB, self.origin.started_at)
         return self.about | {
             **{key: now[key] for key in ("as_of", "volumes", "events")},
@@ -79,7 +79,7 @@ class SparkWork(ABC):
         return judge(draft, before, self.model.settings.gate)
 
     def report(self, manifest: Manifest, earlier: list[Manifest]) -> str:
-        return run_page(manifest, earlier, self.contents.similar, self.contents.people)
+        return run_page(manifest, earlier, self.contents.neighbours, self.contents.people)
 
     @abstractmethod
     def identify(self, forgotten: Forgotten) -> str: ...

@@ -59,7 +59,7 @@ def test_the_report_and_show_speak_of_repeats_and_of_no_ratings(output, capsys):
     share = manifest(output)["metrics"]["ranker"]["repeat_share"]
     page = (local_run(output) / "report.html").read_text()
     assert 0.3 < share < 0.7
-    assert f"{share:.0%} of the held-out targets were repeats" in page
+    assert f"{share:.0%} of the held-out purchases were repeats" in page
     assert main(["show", str(output), "--user=customer-001"]) == 0
     shown = capsys.readouterr().out
     assert "buy again" in shown

@@ -1,5 +1,7 @@
 """The jobs, through the command line, in the tests' Spark session."""
 
+import re
+
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -159,7 +161,7 @@ def test_show_prints_the_history_and_the_list_with_titles_and_reasons(sample, ou
     assert main(["show", str(output), "--user=viewer-001"]) == 0
     printed, titles = capsys.readouterr().out, sample.items.set_index("item_id").title
     top = read(output, "recommendations").query("user_id == 'viewer-001'").dropna().iloc[0]
-    assert "viewer-001 has rated" in printed
+    assert re.search(r"viewer-001 has \d+ ratings", printed)
     assert any(
         titles[top.item_id] in line and titles[top.because_of] in line
         for line in printed.splitlines()

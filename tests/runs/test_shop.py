@@ -1,5 +1,6 @@
 """All that a shop asks of one run, through the command line."""
 
+import re
 import shutil
 
 import numpy as np
@@ -123,17 +124,30 @@ def test_rotation_moves_on_from_what_was_ignored_and_not_from_what_was_taken_up(
     rotate = files.users_option, "--set=lists.rotation=1"
     first, grouped = read(output, "recommendations"), read(output, "grouped_recommendations")
     liked = first.query("rank == 1").head(30)[KEY]
-    assert refresh(output, "second", *rotate) == 0
-    assert len(read(output, "recommendations").merge(first, on=KEY)) < 0.05 * len(first)
+    views = delivery(liked.assign(timestamp="2026-03-15 23:00", event="view"), tmp_path, "events")
+    assert refresh(output, "second", *rotate, views) == 0
+    kept = read(output, "recommendations").merge(first[KEY])
+    assert len(kept.merge(liked)) == len(liked) > 0.5 * len(kept)
     assert len(read(output, "grouped_recommendations").merge(grouped, on=KEY)) < 0.3 * len(grouped)
     assert manifest(output)["rows"]["audiences"] == len(read(output, "audiences")) == 0
 
-    assert main(["publish", str(output), "first"]) == 0
-    views = delivery(liked.assign(timestamp="2026-03-15 23:00", event="view"), tmp_path, "events")
-    assert refresh(output, "third", *rotate, views, "--set=lists.rotation=0.9") == 0
-    kept = read(output, "recommendations").merge(first.query("rank == 1")[KEY])
-    looked = kept.user_id.isin(liked.user_id).sum()
-    assert looked / len(liked) > 0.8 > 0.3 > (len(kept) - looked) / len(files.users)
+
+def test_show_and_the_report_speak_of_purchases(files, capsys):
+    assert main(["show", str(files.output), "--user=customer-001"]) == 0
+    assert main(["show", str(files.output), "--item=sku-001"]) == 0
+    shown = capsys.readouterr().out
+    assert re.search(r"customer-001 has \d+ purchases.* views?\b", shown)
+    for heading in (
+        "By aisle",
+        "Similar to Everyday espresso",
+        "bought together",
+        "audience of 40",
+    ):
+        assert heading in shown
+    page = (local_run(files.output) / "report.html").read_text()
+    assert "Often bought together" in page
+    assert not re.search("liked|rating|<script", page + shown)
+    assert main(["show", str(files.output), "--item=nothing"]) == 2
 
 
 def test_a_rule_that_sees_the_user_needs_their_columns(spark, files, tmp_path, capsys):
