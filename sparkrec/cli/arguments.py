@@ -61,7 +61,7 @@ def build_parser() -> argparse.ArgumentParser:
     inspect.add_argument("--output", default=".", help=argparse.SUPPRESS)  # so a job's line works
 
     evaluate = commands.add_parser("evaluate", help="measure a model on hidden events")
-    _add_training_arguments(evaluate, [*ANY_MIX[:-1], "items", "forget"])
+    _add_training_arguments(evaluate, [*ANY_MIX[:-1], "items", "users", "forget"])
     _add_evaluation_arguments(evaluate)
 
     reproduce = commands.add_parser("reproduce", help="run a paper's study from conf/papers")

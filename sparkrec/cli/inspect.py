@@ -19,6 +19,7 @@ from sparkrec.pipeline.handover import draft_spec, lay_out
 from sparkrec.pipeline.history import History
 from sparkrec.pipeline.model import Model, judge_items
 from sparkrec.pipeline.settings import Settings
+from sparkrec.ranking.rules import require_users
 from sparkrec.report.findings import findings
 from sparkrec.report.people import Grid
 from sparkrec.runs.head import read_forgotten
@@ -61,6 +62,7 @@ def inspect(arguments: argparse.Namespace) -> None:
             )
         types = history.event_types(settings) if earlier else draft_spec(history, settings).types
         lay_out(history, settings)
+        require_users(settings.lists, "users" in inputs)
         judge_items(history, settings)
         targets = ", ".join(filter(types.is_target, types.names))
         print_grid(Grid(f"A job would accept these inputs. Lists would lead to: {targets}", [], []))

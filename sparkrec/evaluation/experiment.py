@@ -94,6 +94,8 @@ class Experiment:
                 _by_fold(frames).repartition(*metrics.USER).transform(on_disk)
                 for frames in (trains, [fold.test for fold in folds])
             )
+            if (asked := whole.frame("users")) is not None:
+                test = test.join(asked.select("user_id"), "user_id", "semi").transform(on_disk)
             if test.dropna(subset="user_id").isEmpty():
                 raise InputError("Nothing is hidden in this split, so there is nothing to measure.")
             predicts = all(trial.predictions is not None for each in trials for trial in each)

@@ -19,6 +19,7 @@ from sparkrec.inputs.selection import Selection
 from sparkrec.inputs.settings import InputSettings, PairsInput
 from sparkrec.pipeline.history import History
 from sparkrec.pipeline.settings import Settings
+from sparkrec.ranking.rules import require_users
 from sparkrec.report.evaluation_page import evaluation_page
 from sparkrec.runs.request import Request, read_inputs
 from sparkrec.runtime.errors import InputError
@@ -45,6 +46,7 @@ def evaluate(spark: SparkSession, asked: Evaluation, stages: Stages) -> dict[str
     settings, output = experiment.settings, open_output(spark, request.output)
     for estimator in experiment.estimators.values():
         check_workers(spark, estimator.settings.training)
+        require_users(estimator.settings.lists, "users" in request.inputs)
     whole = History.clean(
         read_inputs(spark, request, settings), settings, stages, None, Selection(request.window)
     )

@@ -101,6 +101,8 @@ class Likeness:
 
         columns, numeric = self.content.columns, self.content.numeric
         weights = np.array([weight(*each) for each in columns.items()], np.float32)
+        if "title" in columns:  # it says what a thing is, even where people pay that no heed
+            weights = np.maximum(weights, np.equal(list(columns), "title") * weights.max() / 2)
         scales = np.sqrt(weights / weights.sum().clip(1e-9))
         return sparse.hstack(list(map(mul, columns.values(), scales)), "csr")
 
