@@ -13,7 +13,7 @@ from sparkrec.pipeline import parts
 from sparkrec.pipeline.fit import train_ranker
 from sparkrec.training.loop import Task, Trainer
 from sparkrec.training.shards import Shard
-from tests.local import KEY, Local, rating_rows
+from tests.local import KEY, Local, rating_rows, rows_of
 from tests.support import low_rank_ratings
 
 DEVICES = [
@@ -81,10 +81,12 @@ def test_a_model_trained_on_either_device_gives_the_same_tables_on_both(device, 
     here, _ = every_signal(device, holdout).fit()
     settings = here.context.settings.updated({"training.device": "cpu"})
     on_cpu = replace(here, context=replace(here.context, settings=settings))
-    ours, theirs = (
-        pa.Table.from_batches(each.lists().recommendations()).to_pandas() for each in (here, on_cpu)
-    )
+    ours, theirs = (rows_of(each.lists().recommendations()) for each in (here, on_cpu))
     both = ours.merge(theirs, on=KEY)
     assert len(both) > 0.99 * len(theirs) > 5000  # rounding may part two close scores differently
     np.testing.assert_allclose(both.predicted_rating_x, both.predicted_rating_y, atol=1e-4)
     assert np.isclose(both.score_x, both.score_y, rtol=1e-2).mean() > 0.99
+    asked = {"audiences": pa.table({"item_id": range(5)})}
+    for make in (lambda b: replace(b, inputs=asked).lists().audiences(), type(here).similar_items):
+        ours, theirs = (rows_of(make(each)).iloc[:, :2] for each in (here, on_cpu))
+        assert len(ours.merge(theirs)) > 0.98 * len(theirs) > 1000
