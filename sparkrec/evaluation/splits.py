@@ -76,7 +76,12 @@ def split(
             f"A fold would begin at {cuts[-1]:%Y-%m-%d %H:%M}, with nothing before it to train on. "
             "Use fewer --folds, a shorter --period or a later --cut."
         )
-    about = f"{len(cuts)} period(s) of {length}, the newest from {cuts[0]:%Y-%m-%d %H:%M} UTC"
+    span = (
+        f"{length.total_seconds() / 3600:.3g} h"
+        if length.days < 2
+        else f"{length / timedelta(days=1):.3g} days"
+    )
+    about = f"{len(cuts)} period(s) of {span}, the newest from {cuts[0]:%Y-%m-%d %H:%M} UTC"
     return about, [
         Fold(
             rows.where(time.isNull() | (time < cut)),

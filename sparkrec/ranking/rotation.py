@@ -28,6 +28,7 @@ def demotions(
     total = csr_array((len(rows), events.item_count), dtype=np.float32)
     for listing in listings:
         taken_up = events.matrix((events.ago <= listing.ago) & (events.weight > 0))
-        factor = max(1 - strength * FADE**listing.age, LEAST_FACTOR)
+        # With the root, a strength of a half changes about half of a list.
+        factor = max((1 - strength * FADE**listing.age) ** 0.5, LEAST_FACTOR)
         total += (listing.pairs[rows] > taken_up) * np.float32(np.log(factor))
     return total

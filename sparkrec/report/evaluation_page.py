@@ -47,13 +47,14 @@ def verdict_in_words(found: Found) -> list[str]:
 
 
 def result_grids(found: Found) -> list[Grid]:
-    """At the list length that is nearest to 10. The charts and the JSON have the others."""
+    """The best lists first, at the length that is nearest to 10. The JSON has the others."""
     size, grids = usual_size(_sizes(found)), []
     for users, heading in GROUPS.items():
         cells = _cells(found, users)
         names = (*ERRORS, *(f"{name}@{size}" for name in OF_LISTS))
         metrics = [name for name in names if any(name in row for row in cells.values())]
-        rows = [[system, *(_text(row.get(m)) for m in metrics)] for system, row in cells.items()]
+        ranked = sorted(cells, key=lambda s: -cells[s].get(f"NDCG@{size}", {}).get("mean", 0))
+        rows = [[system, *(_text(cells[system].get(m)) for m in metrics)] for system in ranked]
         grids += [Grid(heading, ["", *metrics], rows)] if rows else []
     return grids
 

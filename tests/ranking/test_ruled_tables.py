@@ -180,7 +180,7 @@ def test_rotation_demotes_what_was_ignored_and_wears_off():
 
     before = lists(0)
     first = before.groupby("user_id").head(1).index.to_frame(index=False)
-    for age, factor in [(0, 0.5), (1, 0.7), (4, 0.9352)]:
+    for age, factor in [(0, 0.7071), (1, 0.8367), (4, 0.9671)]:
         ratio = lists(0.5, age=age, ago=-1.0) / before
         np.testing.assert_allclose(ratio[pd.MultiIndex.from_frame(first)], factor, rtol=1e-4)
         assert np.isclose(ratio, 1).sum() == len(before) - len(first)
