@@ -1,5 +1,7 @@
 """What anyone could do without a model. Every table here has a `fold` column."""
 
+from collections.abc import Callable
+
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
@@ -36,13 +38,17 @@ def offsets(train: DataFrame, pairs: DataFrame) -> DataFrame:
 
 
 def same_for_all(
-    train: DataFrame, vote: Column, size: int, barred: Column | None = None
+    train: DataFrame,
+    vote: Column,
+    size: int,
+    barred: Column | None = None,
+    among: Callable[[DataFrame], DataFrame] = lambda items: items,
 ) -> DataFrame:
     """fold, user_id, item_id and rank: the items with the most votes, but for those of a user's
-    `barred` events, which by default are all of them."""
+    `barred` events, which by default are all of them. `among` narrows the items."""
     totals = train.withColumn("vote", vote).groupBy(ITEM).agg(F.sum("vote").alias("votes"))
     order = Window.partitionBy("fold").orderBy(F.desc("votes"), "item_id")
-    top = totals.withColumn("place", F.row_number().over(order))
+    top = among(totals).withColumn("place", F.row_number().over(order))
     top = top.where(F.col("place") <= size + SPARE_ITEMS).select(*ITEM, "place").transform(on_disk)
     own = F.col("place") if barred is None else F.when(barred, F.col("place"))
     had = train.join(top, ITEM, "left").groupBy(USER).agg(F.collect_set(own).alias("had"))

@@ -10,6 +10,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sparkrec.evaluation import baselines, metrics
+from sparkrec.evaluation.permitted import Permitted
 from sparkrec.evaluation.plan import (
     MOST_EVENTS_FOR_SLOW_RIVALS,
     QUICK_RIVALS,
@@ -17,7 +18,7 @@ from sparkrec.evaluation.plan import (
     Plan,
     Variants,
 )
-from sparkrec.evaluation.rivals import Rivals
+from sparkrec.evaluation.rivals import Rivals, first_of
 from sparkrec.evaluation.splits import LOG, TARGET, Fold, as_one_table, split
 from sparkrec.evaluation.verdict import judge
 from sparkrec.inputs.event_types import EventTypes
@@ -106,8 +107,10 @@ class Experiment:
             def of_lists() -> tuple[list[pd.DataFrame], dict[str, Any] | None]:
                 if not self.plan.at:
                     return [], None
-                others = self._other_lists(train, ends, whole.horizon(self.settings), theirs)
-                others |= self._rivals(train, test, len(folds))
+                permitted = Permitted(whole, self.settings)
+                others = self._common_lists(train, ends, whole.horizon(self.settings), permitted)
+                others |= {} if theirs is None else {THEIRS: _by_fold([theirs.select(LISTED)])}
+                others |= self._rivals(train, test, len(folds), permitted)
                 return self._judge_lists(train, test, trials, others)
 
             of_errors = [partial(self._errors, train, test, trials)] * predicts
@@ -186,7 +189,9 @@ class Experiment:
             "comparisons": judge(scores, ours, hits.ndcg(size), hits.users),
         }
 
-    def _rivals(self, train: DataFrame, test: DataFrame, folds: int) -> dict[str, DataFrame]:
+    def _rivals(
+        self, train: DataFrame, test: DataFrame, folds: int, permitted: Permitted
+    ) -> dict[str, DataFrame]:
         """One that has nothing to list, as favourites where lists may not repeat, drops out."""
         asked: tuple[str, ...] | None = self.plan.rivals
         if asked is None:
@@ -198,7 +203,7 @@ class Experiment:
                 )
         if not asked:
             return {}
-        rivals = Rivals(train, test, max(self.plan.at), self._barred)
+        rivals = Rivals(train, test, max(self.plan.at), self._barred, permitted)
         every: dict[str, tuple[str, Callable[[], DataFrame]]] = {
             "favourites": ("own favourites", rivals.own_favourites),
             "viewed": ("recently viewed", rivals.recently_viewed),
@@ -207,8 +212,8 @@ class Experiment:
         }
         return {name: lists() for key, (name, lists) in every.items() if key in asked}
 
-    def _other_lists(
-        self, train: DataFrame, ends: list, period: float, theirs: DataFrame | None
+    def _common_lists(
+        self, train: DataFrame, ends: list, period: float, permitted: Permitted
     ) -> dict[str, DataFrame]:
         votes = {"most popular": F.lit(1)}
         if all(ends):
@@ -216,11 +221,17 @@ class Experiment:
             for life in (period / 24, period / 4):
                 votes[f"trending, half-life {life / 3600:.3g} h"] = baselines.recency(now, life)
         size = max(self.plan.at)
-        lists = {
-            name: baselines.same_for_all(train, F.when(F.col(TARGET), vote), size, self._barred)
-            for name, vote in votes.items()
-        }
-        return lists if theirs is None else lists | {THEIRS: _by_fold([theirs.select(LISTED)])}
+
+        def lists(vote: Column) -> DataFrame:
+            length = size + baselines.SPARE_ITEMS * permitted.sees_users
+            found = baselines.same_for_all(
+                train, F.when(F.col(TARGET), vote), length, self._barred, permitted.items
+            )
+            if not permitted.sees_users:
+                return found
+            return first_of(permitted.pairs(found), metrics.USER, size, F.col("rank"))
+
+        return {name: lists(vote) for name, vote in votes.items()}
 
 
 def logs_in(rows: DataFrame, whole: History) -> dict[str, DataFrame]:

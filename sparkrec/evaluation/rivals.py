@@ -6,6 +6,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from sparkrec.evaluation.metrics import PAIR, USER
+from sparkrec.evaluation.permitted import Permitted
 from sparkrec.evaluation.splits import LOG, NEGATIVE, TARGET
 from sparkrec.runtime.stages import on_disk
 
@@ -17,7 +18,10 @@ ALS_SPARE = 100  # it cannot leave items out, so it is asked for this many more
 class Rivals:
     """Lists for the `users` of each fold, with no item of their `barred` events."""
 
-    def __init__(self, train: DataFrame, users: DataFrame, size: int, barred: Column) -> None:
+    def __init__(
+        self, train: DataFrame, users: DataFrame, size: int, barred: Column, permitted: Permitted
+    ) -> None:
+        self.permitted = permitted
         is_view = ~F.col(TARGET) & ~F.col(NEGATIVE) & (F.col(LOG) != "ratings")
         pairs = train.dropna(subset="user_id").groupBy(PAIR)
         self.pairs = pairs.agg(
@@ -37,13 +41,13 @@ class Rivals:
     def item_knn(self) -> DataFrame:
         """By the cosine between items' users, from each user's newest items."""
         newest_first = F.desc("newest"), F.xxhash64("user_id", "item_id")
-        own = _first(self._interest, USER, KNN_ITEMS_PER_USER, *newest_first).select(PAIR)
+        own = first_of(self._interest, USER, KNN_ITEMS_PER_USER, *newest_first).select(PAIR)
         own = own.withColumn("users", F.count("*").over(Window.partitionBy("fold", "item_id")))
         own = on_disk(own).hint("merge")
         both = own.join(own.toDF(*USER, "other", "their_users"), USER).where("item_id != other")
         cosine = F.count("*") / (F.sqrt(F.first("users") * F.first("their_users")) + SHRINKAGE)
         similar = both.groupBy("fold", "item_id", "other").agg(cosine.alias("score"))
-        near = _first(similar, ["fold", "item_id"], NEIGHBOURS, F.desc("score"), F.col("other"))
+        near = first_of(similar, ["fold", "item_id"], NEIGHBOURS, F.desc("score"), F.col("other"))
         votes = own.join(self.users, USER, "semi").join(near.hint("merge"), ["fold", "item_id"])
         # Rounded, as the last digits of a sum follow the order of its terms.
         scores = votes.groupBy(*USER, "other").agg(F.round(F.sum("score"), 9))
@@ -82,9 +86,10 @@ class Rivals:
     def _best(self, scores: DataFrame, *order: Column) -> DataFrame:
         barred = self.pairs.where("barred").select(PAIR).hint("merge")
         allowed = scores.join(self.users, USER, "semi").join(barred, PAIR, "anti")
-        return _first(allowed, USER, self.size, *order, F.col("item_id")).select(*PAIR, "rank")
+        best = first_of(self.permitted.pairs(allowed), USER, self.size, *order, F.col("item_id"))
+        return best.select(*PAIR, "rank")
 
 
-def _first(rows: DataFrame, keys: list[str], count: int, *order: Column) -> DataFrame:
+def first_of(rows: DataFrame, keys: list[str], count: int, *order: Column) -> DataFrame:
     rank = F.row_number().over(Window.partitionBy(*keys).orderBy(*order))
     return rows.withColumn("rank", rank).where(F.col("rank") <= count)

@@ -143,7 +143,9 @@ def strictly_typed(found: Input, types: IdTypes, settings: InputSettings) -> Dat
     complaint = F.concat(F.lit(f"{found.source}: "), CAUSE, F.lit(" in "), AS_FOUND)
     rows = parse(found, types, settings)
     checked = F.when(F.col(CAUSE).isNull(), True).otherwise(F.raise_error(complaint))
-    return rows.where(checked).drop(PLACE, CAUSE, AS_FOUND)
+    rows = rows.where(checked).drop(AS_FOUND).withColumn(SAVED, F.lit(False))
+    marked = mark_repeats(rows, found.kind, settings)
+    return marked.where(~F.col(REPEAT)).drop(PLACE, CAUSE, SAVED, REPEAT)
 
 
 def found_in(tables: Mapping[str, Clean]) -> frozenset[str]:

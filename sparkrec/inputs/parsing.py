@@ -15,7 +15,7 @@ from pyspark.sql.types import (
 )
 
 from sparkrec.inputs.found import DAMAGED, PLACE, Input, quoted, unless_marker
-from sparkrec.inputs.kinds import EVENTS, ID_COLUMNS, RATINGS, TRUST
+from sparkrec.inputs.kinds import EVENTS, ID_COLUMNS, RATINGS, TRUST, USERS
 from sparkrec.inputs.numbers import as_a_vote, as_in_accounts, number, number_faults
 from sparkrec.inputs.settings import NO_NUMBER, DatedInput, InputSettings, RatingsInput
 from sparkrec.inputs.times import MAY_BE_LOCAL, TIME, with_times
@@ -121,7 +121,8 @@ def parse(found: Input, types: IdTypes, settings: InputSettings) -> DataFrame:
     for condition, text in faults:
         cause = cause.when(condition, text)
     given_columns = frame.drop(DAMAGED, PLACE, TIME).columns
-    as_found = F.coalesce(DAMAGED, F.to_json(F.struct(*map(quoted, given_columns))))
+    shown = kind.ids if kind == USERS else given_columns  # the others may be personal
+    as_found = F.coalesce(DAMAGED, F.to_json(F.struct(*map(quoted, shown))))
     others = [quoted(name) for name in given_columns if name not in columns]
     typed = [column.alias(name) for name, column in columns.items()]
     return frame.select(

@@ -101,7 +101,9 @@ def _read_files(
     elif dialects := _dialects(starts, kind, settings, source):
         found = read_delimited(spark, kind, globs, dialects, settings, source)
     elif kind.may_be_empty:
-        nothing = spark.range(0).select(*(F.lit("").alias(name) for name in kind.required))
+        # With constant ids, Spark would see that no row is usable, and drop what observes them.
+        ids = (F.col("id").cast("string").alias(name) for name in kind.required)
+        nothing = spark.range(1).where("id < 0").select(*ids)
         return from_frame(kind, nothing, InputSettings(columns=Section()), source)
     else:
         raise InputError(f"{source} is empty.")

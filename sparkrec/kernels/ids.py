@@ -64,6 +64,13 @@ def lexical_order(*keys: np.ndarray) -> np.ndarray:
     return np.argsort(packed)
 
 
+def distinct_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With each row's place among them. As bytes, since `axis` is very slow on long rows."""
+    whole = np.ascontiguousarray(table).view(f"V{table.shape[1] * table.itemsize}").ravel()
+    _, firsts, places = np.unique(whole, return_index=True, return_inverse=True)
+    return table[firsts], places
+
+
 def random_signs(hashes: np.ndarray, width: int) -> np.ndarray:
     """float32[len, width] of -1 and 1, which finds a matrix's range as well as Gaussians do."""
     words = np.stack([scramble(hashes, salt) for salt in range(-(-width // 64))], axis=1)

@@ -35,14 +35,14 @@ class Lists:
         self.recipients = Recipients.of(block.context, block.given, block.inputs, block.rules)
 
     def recommendations(self) -> Batches:
-        segments, caps = self.recipients.segments, self._caps()
+        filters, caps = self.recipients.filters, self._caps()
         top_n = self._top_n(self.settings.size, caps, self.rules.factors)
 
         def lists(rows: np.ndarray) -> list[pa.RecordBatch]:
-            found = top_n(segments[rows[0]]).lists(*self.recipients.at(rows))
+            found = top_n(filters[rows[0]]).lists(*self.recipients.at(rows))
             return [self._as_batch(rows[each.position], each, {}) for each in found]
 
-        for batches in in_threads(lists, batches_alike(segments)):
+        for batches in in_threads(lists, batches_alike(filters)):
             yield from filter(len, batches)
 
     def grouped_recommendations(self) -> Batches:
@@ -50,10 +50,10 @@ class Lists:
         assert self.settings.group_by
         groups, names = self.rules.groups(self.settings.group_by)
         users, group, ranks = np.hstack([np.empty((3, 0), int), *self._best_groups(groups)])
-        segments = self.recipients.segments[users]
+        filters = self.recipients.filters[users]
 
-        def within(segment: int, group: int) -> np.ndarray:
-            return self.rules.factors(segment) * (groups == group)
+        def within(number: int, group: int) -> np.ndarray:
+            return self.rules.factors(number) * (groups == group)
 
         top_n = self._top_n(self.settings.size, self._caps(self.settings.group_by), within)
 
@@ -63,10 +63,10 @@ class Lists:
                 heading = {"group": names.name(group[at]), "group_rank": ranks[at].astype("i4")}
                 return self._as_batch(users[at], entries, heading)
 
-            own = top_n(segments[some[0]], group[some[0]])
+            own = top_n(filters[some[0]], group[some[0]])
             return list(map(as_batch, own.lists(*self.recipients.at(users[some]))))
 
-        for batches in in_threads(lists, batches_alike(segments, group)):
+        for batches in in_threads(lists, batches_alike(filters, group)):
             yield from filter(len, batches)
 
     def audiences(self) -> Batches:
@@ -85,7 +85,7 @@ class Lists:
                 sources, order, Batch(numbers, users, blocked, eligible, block.device), asked
             )
             found *= activity(users.events, block.learned.spec)[:, None]
-            return found * self.rules.factors(people.segments[part], asked)
+            return found * self.rules.overall(people.segments[part], asked)
 
         batches = in_threads(chances, row_batches(len(people.numbers), BATCH_USERS))
         scores, users = best_users(batches, block.context.settings.audiences.size)
@@ -95,19 +95,19 @@ class Lists:
             yield pa.record_batch(columns, ["item_id", "user_id", "rank", "score"]).filter(own > 0)
 
     def _best_groups(self, groups: np.ndarray) -> Iterator[np.ndarray]:
-        count, segments = self.settings.groups, self.recipients.segments
+        count, filters = self.settings.groups, self.recipients.filters
         top_n = self._top_n(
             count * TELLING_ITEMS,
             [GroupCap(groups, TELLING_ITEMS)],
-            lambda segment: self.rules.factors(segment) * (groups != UNGROUPED),
+            lambda number: self.rules.factors(number) * (groups != UNGROUPED),
         )
 
         def choose(rows: np.ndarray) -> list[np.ndarray]:
-            found = top_n(segments[rows[0]]).lists(*self.recipients.at(rows))
+            found = top_n(filters[rows[0]]).lists(*self.recipients.at(rows))
             chosen = (best_groups(entries, groups, count) for entries in found)
             return [np.stack([rows[user], group, rank]) for user, group, rank in chosen]
 
-        for chosen in in_threads(choose, batches_alike(segments)):
+        for chosen in in_threads(choose, batches_alike(filters)):
             yield from chosen
 
     def _as_batch(self, rows: np.ndarray, entries: Entries, heading: Columns) -> pa.RecordBatch:

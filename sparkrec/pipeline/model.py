@@ -24,7 +24,13 @@ from sparkrec.pipeline.handover import lay_out
 from sparkrec.pipeline.history import History
 from sparkrec.pipeline.settings import Context, Settings
 from sparkrec.ranking.rulebook import RuleResults
-from sparkrec.ranking.rules import apply_rules, in_segments, personal_rules, require_users
+from sparkrec.ranking.rules import (
+    apply_rules,
+    check_rules,
+    in_segments,
+    personal_rules,
+    require_users,
+)
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.lazy import LazyModule
 from sparkrec.runtime.parts import Parts
@@ -188,18 +194,20 @@ class Model:
 
         table = prepared.serve(rows, output.parts(learned.spec), self.schema(output), **taken)
         if output is outputs.AUDIENCES and prepared.layout.count > 1:
-            return _best_of_blocks(table.frame(), settings.audiences.size)
+            return ranked_audiences(table.frame()).where(F.col("rank") <= settings.audiences.size)
         return table
 
     def _frame(self, output: outputs.Output, **given: AnyFrame | None) -> DataFrame:
         typed = {name: self._typed(name, each) for name, each in given.items() if each is not None}
+        if "users" in typed:
+            typed["users"] = self.history.forgetting.drop_from(typed["users"])
         check_audiences(typed.get("audiences"), self.settings)
         return as_frame(self.table(output, **typed))
 
     def _rules_for(self, users: DataFrame | None) -> RuleResults | None:
         history, settings = self.history, self.settings
         if users is not None and personal_rules(settings.lists):
-            return judge_items(history, settings, users)
+            return _rules_on(history, settings, users)
         require_users(settings.lists, "users" in history.tables)
         self._rules = self._rules or judge_items(history, settings)
         return self._rules
@@ -220,11 +228,16 @@ class DLRASNModel(Model):
     KIND, LOG = "dlrasn", "clicks"
 
 
-def judge_items(
-    history: History, settings: Settings, users: DataFrame | None = None
-) -> RuleResults | None:
+def judge_items(history: History, settings: Settings) -> RuleResults | None:
+    """And refuses what cannot work, before the work."""
     check_audiences(history.frame("audiences"), settings)
-    items, users = history.frame("items"), users or history.frame("users")
+    if rules := _rules_on(history, settings, history.frame("users")):
+        check_rules(rules, settings.lists)
+    return rules
+
+
+def _rules_on(history: History, settings: Settings, users: DataFrame | None) -> RuleResults | None:
+    items = history.frame("items")
     dated = items is not None and "published_at" in history.kinds["items"].columns
     known = reduce(DataFrame.union, (log.frame.select("item_id") for log in history.logs.values()))
     return apply_rules(known, items, users, settings.lists, history.as_of if dated else None)
@@ -239,6 +252,7 @@ def check_audiences(items: DataFrame | None, settings: Settings) -> None:
         )
 
 
-def _best_of_blocks(audiences: DataFrame, size: int) -> DataFrame:
+def ranked_audiences(rows: DataFrame) -> DataFrame:
+    """After blocks' rows have been joined, or forgotten users dropped."""
     order = Rows.partitionBy("item_id").orderBy(F.desc("score"), "user_id")
-    return audiences.withColumn("rank", F.row_number().over(order)).where(F.col("rank") <= size)
+    return rows.withColumn("rank", F.row_number().over(order))

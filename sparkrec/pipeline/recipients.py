@@ -15,6 +15,7 @@ from sparkrec.pipeline import parts
 from sparkrec.pipeline.settings import Context
 from sparkrec.ranking.rotation import Listing, demotions
 from sparkrec.ranking.rulebook import SEGMENT, Rulebook
+from sparkrec.ranking.slant import Slant
 from sparkrec.ranking.top_n import BATCH_USERS
 from sparkrec.ranking.users import Users
 from sparkrec.runtime.parts import Parts
@@ -23,6 +24,7 @@ from sparkrec.runtime.parts import Parts
 @dataclass(frozen=True)
 class Recipients:
     context: Context
+    rules: Rulebook
     everyone: Users
     ids: Ids  # of whom the data may never have heard
     numbers: np.ndarray  # among `everyone`
@@ -37,7 +39,7 @@ class Recipients:
         ids = Ids.of([inputs["users"]["user_id"]]) if "users" in inputs else known
         segments = np.zeros(ids.unknown, int)
         if "users" in inputs and SEGMENT in (users := inputs["users"]).column_names:
-            np.maximum.at(segments, ids.number(users["user_id"]), rules.segments_of(users[SEGMENT]))
+            segments[ids.number(users["user_id"])] = rules.segments_of(users[SEGMENT])
 
         def as_matrix(pairs: pa.Table | None) -> csr_array:
             if pairs is None:
@@ -51,17 +53,22 @@ class Recipients:
             listings.append(Listing(as_matrix(rows), age, rows["ago"][0].as_py()))
         numbers, excluded = known.number(ids.values), as_matrix(inputs.get("exclude"))
         return Recipients(
-            context, given.of(parts.USERS), ids, numbers, segments, excluded, listings
+            context, rules, given.of(parts.USERS), ids, numbers, segments, excluded, listings
         )
 
-    def at(self, rows: np.ndarray) -> tuple[np.ndarray, Users, csr_array, csr_array | None]:
-        """As `TopN.lists` takes them: their numbers, the users, what is blocked and demoted."""
+    def at(self, rows: np.ndarray) -> tuple[np.ndarray, Users, csr_array, Slant]:
+        """As `TopN.lists` takes them: numbers, users, what is blocked, and their slant."""
         users, demoted = self.everyone.take(self.numbers[rows]), None
         blocked = users.events.barred(self.context.spec.repeats) + self.excluded[rows]
         if self.listings:
             strength = self.context.settings.lists.rotation
             demoted = demotions(self.listings, rows, users.events, strength)
-        return self.numbers[rows], users, blocked, demoted
+        slant = Slant(self.rules, self.segments[rows], demoted)
+        return self.numbers[rows], users, blocked, slant
+
+    @property
+    def filters(self) -> np.ndarray:
+        return self.rules.filter_of[self.segments]
 
 
 def batches_alike(*keys: np.ndarray) -> Iterator[np.ndarray]:

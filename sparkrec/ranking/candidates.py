@@ -71,19 +71,28 @@ class Candidates:
         return replace(self, items=self.items[rows, places], scores=scores, statistics=taken)
 
 
-def gather(sources: Sources, batch: Batch, breadth: float = 1, fallback: int = 0) -> Candidates:
+def gather(
+    sources: Sources, batch: Batch, breadth: float = 1, fallback: int = 0, *more: np.ndarray
+) -> Candidates:
     scores = [source.scores(batch) for source, _ in sources]
-    return describe(sources, batch, scores, propose(sources, batch, scores, breadth, fallback))
+    items = propose(sources, batch, scores, breadth, fallback, *more)
+    return describe(sources, batch, scores, items)
 
 
 def propose(
-    sources: Sources, batch: Batch, scores: Sequence[Scores], breadth: float, fallback: int
+    sources: Sources,
+    batch: Batch,
+    scores: Sequence[Scores],
+    breadth: float,
+    fallback: int,
+    *more: np.ndarray,
 ) -> np.ndarray:
-    """`breadth` multiplies each source's quota; `fallback` adds that many items to fill a list."""
+    """`breadth` multiplies each source's quota; `fallback` adds that many items to fill a list.
+    `more` are further candidates."""
     quotas = (round(config.candidates * breadth) for _, config in sources)
     proposed = [score.best(quota) for score, quota in zip(scores, quotas, strict=True)]
     proposed.append(batch.first_open(batch.eligible.fallback, fallback))
-    return distinct(np.concatenate(proposed, axis=1))
+    return distinct(np.concatenate([*proposed, *more], axis=1))
 
 
 def describe(

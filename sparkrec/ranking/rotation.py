@@ -18,7 +18,7 @@ class Listing:
 
     pairs: csr_array  # bool[users, items]
     age: int  # in runs; the newest has 0
-    ago: float  # any event that is at most this old, in seconds, came after it
+    ago: float  # any event that is at most this old, in seconds, may have come after it
 
 
 def demotions(
@@ -27,7 +27,8 @@ def demotions(
     """[rows, items]: the logarithms of the factors, for the users who have these `events`."""
     total = csr_array((len(rows), events.item_count), dtype=np.float32)
     for listing in listings:
-        taken_up = events.matrix((events.ago <= listing.ago) & (events.weight > 0))
+        since = (events.ago <= listing.ago) | np.isinf(events.ago)  # for all that we know
+        taken_up = events.matrix(since & (events.weight > 0))
         # With the root, a strength of a half changes about half of a list.
         factor = max((1 - strength * FADE**listing.age) ** 0.5, LEAST_FACTOR)
         total += (listing.pairs[rows] > taken_up) * np.float32(np.log(factor))

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import csr_array
 
-from sparkrec.kernels.ids import Ids
+from sparkrec.kernels.ids import Ids, distinct_rows
 from sparkrec.ranking.caps import UNGROUPED
 
 SEGMENT = "_segment"  # the column that has a user's key
@@ -30,6 +31,12 @@ class RuleResults:
     classes: np.ndarray | None = None
     segments: Segments | None = None
 
+    @property
+    def for_anyone(self) -> np.ndarray:
+        """Whether at least one user may be given each."""
+        wanted = self.segments.factors.any(axis=0)[self.classes] if self.segments else True
+        return (self.factors > 0) & wanted
+
 
 class Rulebook:
     """The results, by the catalogue's own numbers."""
@@ -42,21 +49,34 @@ class Rulebook:
         self._personal = segments.factors if segments else np.ones((1, 1), np.float32)
         classes = self._results.classes
         self._classes = np.zeros(len(items), int) if classes is None else self._spread(classes, 0)
+        # Segments that differ only in their boosts share a filter, and so can share a batch.
+        self._filters, self.filter_of = distinct_rows(self._personal > 0)
 
     def segments_of(self, keys: pa.ChunkedArray) -> np.ndarray:
         segments = self._results.segments
         assert segments
         return segments.of_key[segments.keys.number(keys)]
 
-    def factors(
-        self, segments: np.ndarray | int, items: np.ndarray | slice = np.s_[:]
-    ) -> np.ndarray:
-        """float32[*segments, items]: the boosts, with 0 for what may not be listed."""
-        return self._common[items] * self._personal[segments][..., self._classes[items]]
+    def factors(self, filter_number: int) -> np.ndarray:
+        """float32[items]: the boosts that see no user, and 0 for what this filter bars."""
+        return self._common * self._filters[filter_number][self._classes]
+
+    def personal(self, segments: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """float32[users, n]: by the rules that see the user, for their own or common items."""
+        return self._personal[segments[:, None], self._classes[items]]
+
+    def overall(self, segments: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """Likewise, by all the rules."""
+        return self._common[items] * self.personal(segments, items)
+
+    def boosts(self, segments: np.ndarray) -> tuple[csr_array, np.ndarray]:
+        """[segments, classes]: their own factors above 1. With each item's class."""
+        own = self._personal[segments]
+        return csr_array(own * (own > 1)), self._classes
 
     def for_anyone(self) -> np.ndarray:
         """bool[items]: what at least one user may be given."""
-        return (self._common > 0) & self._personal.any(axis=0)[self._classes]
+        return self._spread(self._results.for_anyone, 0)
 
     def groups(self, column: str) -> tuple[np.ndarray, Ids]:
         """Each item's group, and their names."""

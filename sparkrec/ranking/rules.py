@@ -13,7 +13,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sparkrec.inputs.found import quoted
-from sparkrec.kernels.ids import Ids
+from sparkrec.kernels.ids import Ids, distinct_rows
 from sparkrec.ranking.conditions import USER, condition, names_in, sees_user
 from sparkrec.ranking.rulebook import SEGMENT, RuleResults, Segments
 from sparkrec.ranking.settings import ListSettings
@@ -79,7 +79,6 @@ def apply_rules(
     results = RuleResults(ids, np.asarray(factors), dict(zip(labelled, labels, strict=True)))
     if personal and users is not None:
         results = _with_segments(results, classes, catalogue, users, personal)
-    _check(results, settings)
     return results
 
 
@@ -117,7 +116,7 @@ def _with_segments(
     segment, kind, factors = _collect(pairs, advice)
     table = np.zeros((keys.unknown, classes.unknown), np.float32)
     table[keys.number(segment), classes.number(kind)] = factors
-    distinct, of_key = np.unique(table, axis=0, return_inverse=True)
+    distinct, of_key = distinct_rows(table)
     segments = Segments(keys, of_key, distinct)
     return replace(results, classes=classes.number(item_keys), segments=segments)
 
@@ -137,13 +136,11 @@ def _factor(rules: Sequence[Rule], as_condition: Callable[[Rule], Column]) -> Co
     return F.when(allowed, F.greatest(F.least(boost, F.lit(1e9)), F.lit(1e-9))).otherwise(0)
 
 
-def _check(results: RuleResults, settings: ListSettings) -> None:
-    allowed = results.factors > 0
-    if results.segments and len(results.segments.factors):
-        allowed &= results.segments.factors.any(axis=0)[results.classes]
-    if not allowed.any():
+def check_rules(results: RuleResults, settings: ListSettings) -> None:
+    if not results.for_anyone.any():
         if settings.where:
-            raise InputError(f"lists.where allows no item at all: {settings.where}")
+            whom = " for any of --users" * bool(results.segments)
+            raise InputError(f"lists.where allows no item at all{whom}: {settings.where}")
         raise InputError("No item may be listed: all have a published_at after the run's as_of.")
     if column := settings.group_by:
         count = pc.count_distinct(results.labels[column]).as_py()

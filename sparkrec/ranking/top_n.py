@@ -7,13 +7,14 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
-from sparkrec.kernels.sparse import look_up, row_batches
+from sparkrec.kernels.sparse import row_batches
 from sparkrec.ranking.candidates import Sources, gather
 from sparkrec.ranking.caps import within_caps
 from sparkrec.ranking.eligible import EligibleItems, boosted
 from sparkrec.ranking.orders import Order
 from sparkrec.ranking.reasons import main_sources, own_causes
 from sparkrec.ranking.scores import Batch
+from sparkrec.ranking.slant import Slant
 from sparkrec.ranking.users import Users
 
 BATCH_USERS = 512
@@ -46,10 +47,9 @@ class TopN:
         numbers: np.ndarray,
         users: Users,
         blocked: csr_array,
-        demoted: csr_array | None = None,
+        slant: Slant | None = None,
     ) -> Iterator[Entries]:
         """Lists for the `users` with these `numbers`, none holding an item in its row of `blocked`.
-        `demoted` has the logarithms of factors for some of their scores.
 
         Users whose lists come out short go round again with four times the candidates.
         """
@@ -62,21 +62,21 @@ class TopN:
                 positions = waiting[part]
                 own = users if len(positions) == len(numbers) else users.take(positions)
                 batch = Batch(numbers[positions], own, blocked[positions], eligible, self.device)
-                lower = None if demoted is None else demoted[positions]
-                entries, full = self._attempt(batch, lower, attainable[positions], breadth)
+                theirs = slant and slant.take(positions)
+                entries, full = self._attempt(batch, theirs, attainable[positions], breadth)
                 short.append(positions[~full])
                 yield replace(entries, position=positions[entries.position])
             waiting, breadth = np.concatenate(short), breadth * 4
 
     def _attempt(
-        self, batch: Batch, demoted: csr_array | None, attainable: np.ndarray, breadth: float
+        self, batch: Batch, slant: Slant | None, attainable: np.ndarray, breadth: float
     ) -> tuple[Entries, np.ndarray]:
         fallback = int(FALLBACK * breadth) if breadth > 1 else 1
-        candidates = gather(self.sources, batch, breadth, fallback)
+        raised = [slant.raised(batch)] if slant else []
+        candidates = gather(self.sources, batch, breadth, fallback, *raised)
         scores = self.eligible.boosted(self.order(candidates), candidates.items)
-        if demoted is not None:
-            rows = np.arange(len(scores))[:, None]
-            scores = boosted(scores, np.exp(look_up(demoted, rows, candidates.items.clip(0))))
+        if slant:
+            scores = boosted(scores, slant.factors(candidates.items))
         places, filled = self._choose(candidates.items, scores)
         listed, full = candidates.only(places), filled.sum(axis=1) >= attainable
         for row in np.flatnonzero(~full) if len(self.eligible.caps) > 1 and breadth > 1 else ():

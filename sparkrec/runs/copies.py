@@ -2,15 +2,14 @@
 
 from datetime import UTC, datetime
 
-from pyspark.sql import Window
-from pyspark.sql import functions as F
+from pyspark.sql import DataFrame
 
 from sparkrec.blocks.writing import Table
 from sparkrec.inputs.forgetting import Forgetting
 from sparkrec.inputs.forgotten import Forgotten
 from sparkrec.inputs.selection import Selection
 from sparkrec.pipeline.history import History
-from sparkrec.pipeline.model import Model
+from sparkrec.pipeline.model import Model, ranked_audiences
 from sparkrec.pipeline.outputs import AUDIENCES, OUTPUTS
 from sparkrec.report.run_page import run_page
 from sparkrec.runs.contents import describe, inspect_contents, write_tables
@@ -33,11 +32,7 @@ def copy_without(
     tables: dict[str, Table | str] = {each.name: model.schema(each) for each in OUTPUTS}
     for name in set(TABLES) & set(run.folder.names()):
         rows = (run.folder / name).read_table().drop("run_id")
-        rows = forgetting.withhold(rows) if name == "rejected" else forgetting.drop_from(rows)
-        if name == AUDIENCES.name:  # the others move up
-            order = Window.partitionBy("item_id").orderBy("rank")
-            rows = rows.withColumn("rank", F.row_number().over(order))
-        tables[name] = rows
+        tables[name] = without_forgotten(name, rows, forgetting)
     _ = model.learned  # a migration, if one is due, comes before the writes
     counts = write_tables(model, copy, stages, tables)
     users_before = original.get("lists", {}).get("users", original["metrics"]["users"])
@@ -55,3 +50,10 @@ def copy_without(
     page = run_page(manifest, [], contents.neighbours, contents.people)
     (copy.folder / REPORT).replace(page.encode())
     return manifest
+
+
+def without_forgotten(table: str, rows: DataFrame, forgetting: Forgetting) -> DataFrame:
+    if table == "rejected":
+        return forgetting.withhold(rows)
+    kept = forgetting.drop_from(rows)
+    return ranked_audiences(kept) if table == AUDIENCES.name and forgetting.sets else kept

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pyspark.sql import DataFrame
 
 from sparkrec.inputs.forgetting import Forgetting
+from sparkrec.runs.copies import without_forgotten
 from sparkrec.runs.export_shapes import Shaped
 from sparkrec.runs.export_swap import Destination
 from sparkrec.runs.folder import Run
@@ -30,7 +31,7 @@ def export_published(
     wanted = {*(only or held), *destination.exported()}
     forgetting, folder = Forgetting.of(read_forgotten(run.output)), Run(output, run.id).folder
     tables = {
-        name: shape(forgetting.drop_from(_whole(folder / name, held[name])))
+        name: shape(without_forgotten(name, _whole(folder / name, held[name]), forgetting))
         for name in held
         if name in wanted
     }

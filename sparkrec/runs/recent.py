@@ -1,6 +1,7 @@
 """What the latest published runs listed, for `lists.rotation`."""
 
 from functools import reduce
+from math import inf
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -8,22 +9,27 @@ from pyspark.sql import functions as F
 from sparkrec.inputs.parsing import cast_id
 from sparkrec.pipeline.history import History
 from sparkrec.runs.folder import Manifest, Run, finished_runs, time_of
-from sparkrec.runs.head import LOCK, reading
+from sparkrec.runs.head import LOCK, Head, reading
 from sparkrec.runtime.claims import Claims
 from sparkrec.runtime.storage import SparkPlace
 
 RUNS_REMEMBERED = 5
 
 
-def recent_runs(output: SparkPlace, claims: Claims, until: float | None) -> list[Manifest]:
-    """The newest first, and claimed, so that they are not pruned while they are read."""
-    latest = until or float("inf")
+def recent_runs(
+    output: SparkPlace, claims: Claims, head: Head, until: float | None
+) -> list[Manifest]:
+    """The newest first, and claimed, so that they are not pruned while they are read. Those that
+    were rolled back, or are later than `until`, do not count."""
+    serving = head.published and head.published["run_id"]
+    undone = {name for each in head.lineage.rollbacks for name in each["runs"]} - {serving}
     runs = [
         each
         for each in reversed(finished_runs(output.direct))
-        if each["status"] == "published" and time_of(each, "as_of").timestamp() <= latest
+        if each["status"] == "published" or each["run_id"] == serving
+        if each["run_id"] not in undone and time_of(each, "as_of").timestamp() <= (until or inf)
     ]
-    runs = runs[:RUNS_REMEMBERED]
+    runs = sorted(runs, key=lambda each: each["run_id"] != serving)[:RUNS_REMEMBERED]
     with claims.holding(LOCK):
         for each in runs:
             claims.share(reading(each["run_id"]))
@@ -42,7 +48,7 @@ def listed_by(
                 cast_id(F.col(name), rows.schema[name].dataType, wanted).alias(name)
                 for name, wanted in history.id_types.items()
             )
-            seen_until = run.get("events", {}).get("newest") or float("inf")
-            ago = F.lit(history.clock.end - seen_until - 1.0)
+            newest = run.get("events", {}).get("newest")
+            ago = F.lit(float(history.clock.end - newest) if newest else inf)
             frames.append(rows.select(*ids, F.lit(age).alias("age"), ago.alias("ago")))
     return reduce(DataFrame.union, frames) if frames else None

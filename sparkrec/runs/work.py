@@ -63,7 +63,7 @@ class SparkWork(ABC):
         model, carrying = self._caught_up(basis, head)
         rotates = model.settings.lists.rotation > 0
         until = model.history.as_of if basis.archived_because else None  # a backfill's own time
-        recent = recent_runs(self.run.output, self.claims, until) if rotates else []
+        recent = recent_runs(self.run.output, self.claims, head, until) if rotates else []
         self.contents = write_contents(model, self.run, self.stages, self.about, recent)
         now = describe(model, self.run, self.JOB, self.origin.started_at)
         return self.about | {

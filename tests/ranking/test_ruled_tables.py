@@ -35,7 +35,7 @@ class Ruled:
         users = np.append(random.choice(USERS, 12, replace=False), USERS + np.arange(STRANGERS))
         segment, classes = random.integers(0, segments, len(users)), random.integers(0, 5, ITEMS)
         common = (random.random(ITEMS) < allowed_share) * random.choice([0.1, 1, 9], ITEMS)
-        personal = random.choice([0, 0.5, 1, 1], (segments, 5))
+        personal = random.choice([0, 0.5, 1, 20], (segments, 5))
         self.labels = pd.DataFrame(
             {
                 "item_id": range(ITEMS),
@@ -166,6 +166,20 @@ def test_the_best_users_do_not_depend_on_the_batches(seed, size, batches):
     scores = np.random.default_rng(seed).integers(0, 9, (30, 4)).astype("f4")
     _, users = best_users(np.array_split(scores, batches), size)
     assert (users == np.argsort(-scores, axis=0, kind="stable")[:size]).all()
+
+
+def test_a_boost_for_one_user_brings_in_an_item_and_leaves_the_other_users_alone():
+    events, builder = fitted()
+    before = rows_of(builder.lists().recommendations()).query("user_id < 2")
+    had = pd.concat([events, before]).query("user_id == 0").item_id
+    classes = np.arange(ITEMS) == (odd := max(set(range(1, ITEMS, 4)) - set(had)))
+    segments = Segments(Ids(pa.array([0, 1])), np.arange(2), np.array([[1, 1e9], [1, 1]], "f4"))
+    results = RuleResults(pa.array(range(ITEMS)), np.ones(ITEMS, "f4"), {}, classes * 1, segments)
+    users = pa.table({"user_id": [0, 1], SEGMENT: [0, 1]})
+    ruled = replace(builder, results=results, inputs={"users": users})
+    lists = rows_of(ruled.lists().recommendations())
+    assert lists.query("user_id == 0 and rank == 1").item_id.item() == odd
+    assert pairs_in(lists.query("user_id == 1")) == pairs_in(before.query("user_id == 1"))
 
 
 def test_rotation_demotes_what_was_ignored_and_wears_off():

@@ -113,7 +113,7 @@ def test_rules_on_kinds_of_user_and_item_equal_rules_on_every_pair(spark):
     allowed = (both.age <= both["age.user"]).fillna(False) | (town == both["home town.user"])
     boost = np.where(both["vip.user"] > both.vip, 3, 1) * np.where(both.age.fillna(1) == 0, 2, 1)
     expected = (boost * (allowed | (town == "user.age")).to_numpy(bool)).reshape(30, 40)
-    np.testing.assert_array_equal(rules.factors(rules.segments_of(keys))[:, :-1], expected)
+    np.testing.assert_array_equal(rules.overall(rules.segments_of(keys), np.arange(40)), expected)
 
 
 def test_rules_that_tell_everyone_apart_are_refused_at_once(spark):

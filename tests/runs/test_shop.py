@@ -1,5 +1,6 @@
 """All that a shop asks of one run, through the command line."""
 
+import json
 import re
 import shutil
 
@@ -125,11 +126,31 @@ def test_rotation_moves_on_from_what_was_ignored_and_not_from_what_was_taken_up(
     first, grouped = read(output, "recommendations"), read(output, "grouped_recommendations")
     liked = first.query("rank == 1").head(30)[KEY]
     views = delivery(liked.assign(timestamp="2026-03-15 23:00", event="view"), tmp_path, "events")
-    assert refresh(output, "second", *rotate, views) == 0
+    (empty := tmp_path / "empty.csv").touch()
+    assert refresh(output, "second", *rotate, views, f"--audiences={empty}") == 0
     kept = read(output, "recommendations").merge(first[KEY])
     assert len(kept.merge(liked)) == len(liked) > 0.5 * len(kept)
     assert len(read(output, "grouped_recommendations").merge(grouped, on=KEY)) < 0.3 * len(grouped)
     assert manifest(output)["rows"]["audiences"] == len(read(output, "audiences")) == 0
+
+
+def test_a_rolled_back_run_is_not_rotated_away_from(files, output):
+    rotate = files.users_option, "--set=lists.rotation=0.5", "--set=lists.group_by="
+    assert refresh(output, "undone", *rotate) == 0
+    undone = read(output, "recommendations")
+    assert main(["publish", str(output), "first"]) == refresh(output, "again", *rotate) == 0
+    pd.testing.assert_frame_equal(read(output, "recommendations"), undone)
+
+
+def test_baselines_obey_the_rules_that_the_lists_do(files, tmp_path, capsys):
+    job = [word for word in files.job[1:] if word != files.audiences_option]
+    options = files.users_option, "--folds=1", "--at=10", "--rivals", "favourites"
+    rules = "--set=lists.where=market = user.country", "--set=lists.repeats=true"
+    assert main(["evaluate", *job, *rules, f"--output={tmp_path}", *options]) == 0
+    found = json.loads((tmp_path / "evaluation.json").read_text())["evaluations"][0]
+    ndcg = pd.DataFrame(found["results"]).query("users == 'all' and metric == 'NDCG@10'")
+    assert ndcg.set_index("system")["mean"].idxmax() == "sparkrec"
+    assert ndcg["mean"].min() > 0
 
 
 def test_show_and_the_report_speak_of_purchases(files, capsys):
@@ -165,6 +186,14 @@ def test_a_rule_that_sees_the_user_needs_their_columns(spark, files, tmp_path, c
     assert files.allowed(table(model.grouped_recommendations(users))).all()
     audience = table(model.audiences(pd.DataFrame({"item_id": ["sku-051"]}), users))
     assert 30 < len(audience) == files.allowed(audience).sum() == len(audience.merge(users))
+
+    leaver = audience[["user_id"]].head(1)
+    left = model.update(forget=leaver).audiences(pd.DataFrame({"item_id": ["sku-051"]}), users)
+    assert set(audience.user_id) - set(table(left).user_id) == set(leaver.user_id)
+    moved = pd.DataFrame({"user_id": "customer-001", "country": ["DE", "FR"], "adult": 1})
+    for rows in (moved, moved[::-1]):
+        markets = table(model.recommend(rows)).merge(files.items).market
+        assert set(markets.dropna()) == {rows.country.iloc[-1]}
 
 
 def test_views_of_a_run_that_lacks_the_newer_tables_are_empty(spark, tmp_path):
