@@ -203,7 +203,7 @@ class Experiment:
                 )
         if not asked:
             return {}
-        rivals = Rivals(train, test, max(self.plan.at), self._barred, permitted)
+        rivals = Rivals(train, test, max(self.plan.at), self._barred, permitted.pairs)
         every: dict[str, tuple[str, Callable[[], DataFrame]]] = {
             "favourites": ("own favourites", rivals.own_favourites),
             "viewed": ("recently viewed", rivals.recently_viewed),

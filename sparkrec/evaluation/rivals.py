@@ -1,12 +1,12 @@
 """The personal lists that a shop would try first. Each is fold, user_id, item_id and rank."""
 
+from collections.abc import Callable
 from functools import reduce
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from sparkrec.evaluation.metrics import PAIR, USER
-from sparkrec.evaluation.permitted import Permitted
 from sparkrec.evaluation.splits import LOG, NEGATIVE, TARGET
 from sparkrec.runtime.stages import on_disk
 
@@ -16,10 +16,16 @@ ALS_SPARE = 100  # it cannot leave items out, so it is asked for this many more
 
 
 class Rivals:
-    """Lists for the `users` of each fold, with no item of their `barred` events."""
+    """Lists for the `users` of each fold, with no item of their `barred` events, from the pairs
+    that are `permitted`."""
 
     def __init__(
-        self, train: DataFrame, users: DataFrame, size: int, barred: Column, permitted: Permitted
+        self,
+        train: DataFrame,
+        users: DataFrame,
+        size: int,
+        barred: Column,
+        permitted: Callable[[DataFrame], DataFrame],
     ) -> None:
         self.permitted = permitted
         is_view = ~F.col(TARGET) & ~F.col(NEGATIVE) & (F.col(LOG) != "ratings")
@@ -86,7 +92,7 @@ class Rivals:
     def _best(self, scores: DataFrame, *order: Column) -> DataFrame:
         barred = self.pairs.where("barred").select(PAIR).hint("merge")
         allowed = scores.join(self.users, USER, "semi").join(barred, PAIR, "anti")
-        best = first_of(self.permitted.pairs(allowed), USER, self.size, *order, F.col("item_id"))
+        best = first_of(self.permitted(allowed), USER, self.size, *order, F.col("item_id"))
         return best.select(*PAIR, "rank")
 
 

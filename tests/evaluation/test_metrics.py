@@ -101,7 +101,7 @@ def test_the_rivals_list_nothing_that_is_barred(spark):
     train = frame(spark, rows, TARGET, "timestamp").withColumns(
         {NEGATIVE: F.lit(False), LOG: F.lit("events")}
     )
-    rivals = Rivals(train, frame(spark, [(1, ""), (3, "")]), 2, F.col(TARGET))
+    rivals = Rivals(train, frame(spark, [(1, ""), (3, "")]), 2, F.col(TARGET), lambda pairs: pairs)
 
     def listed(lists):
         return table(lists).groupby("user_id").item_id.sum().to_dict()

@@ -251,7 +251,7 @@ def test_pandas_times_in_parquet_are_read(load):
 
 
 def test_an_id_that_looks_like_a_header_is_still_an_id(load):
-    assert rows(load("alice\nbob\nuser\ncarol\n", "users")) == [
+    assert rows(load("alice\nbob\nuser\ncarol\n", "users"), 1) == [
         ("alice",),
         ("bob",),
         ("carol",),
@@ -294,7 +294,7 @@ def test_a_value_that_is_also_a_columns_name_makes_no_header(load):
 
 def test_a_bar_may_be_part_of_an_id(load):
     assert rows(load("idp|a,1,4\nidp|b,2,5\n")) == [("idp|a", "1", 4), ("idp|b", "2", 5)]
-    assert rows(load("idp|a\nidp|b\n", "users")) == [("idp|a",), ("idp|b",)]
+    assert rows(load("idp|a\nidp|b\n", "users"), 1) == [("idp|a",), ("idp|b",)]
 
 
 def test_ids_above_a_header_are_no_titles(load):

@@ -11,6 +11,10 @@ from sparkrec.runs.local import local_run
 from tests.support import manifest, read
 
 COLUMNS = {
+    "grouped_recommendations": "user_id group group_rank item_id rank score reason because_of "
+    "predicted_rating",
+    "related_items": "item_id related_item_id rank score sessions",
+    "audiences": "item_id user_id rank score",
     "recommendations": "user_id item_id rank score reason because_of predicted_rating",
     "predictions": "user_id item_id predicted_rating",
     "similar_items": "item_id similar_item_id rank score",
