@@ -209,7 +209,7 @@ class Model:
         if users is not None and personal_rules(settings.lists):
             return _rules_on(history, settings, users)
         require_users(settings.lists, "users" in history.tables)
-        self._rules = self._rules or judge_items(history, settings)
+        self._rules = self._rules or _checked_rules(history, settings)
         return self._rules
 
     def _typed(self, name: str, given: AnyFrame) -> DataFrame:
@@ -231,6 +231,10 @@ class DLRASNModel(Model):
 def judge_items(history: History, settings: Settings) -> RuleResults | None:
     """And refuses what cannot work, before the work."""
     check_audiences(history.frame("audiences"), settings)
+    return _checked_rules(history, settings)
+
+
+def _checked_rules(history: History, settings: Settings) -> RuleResults | None:
     if rules := _rules_on(history, settings, history.frame("users")):
         check_rules(rules, settings.lists)
     return rules

@@ -22,7 +22,6 @@ class Output:
     parts: Callable[["ModelSpec"], list[Part]]  # all that `rows` reads
     inputs: tuple[str, ...] = ()  # the tables whose rows each block gets
     has_rules: bool = True
-    in_every_run: bool = True  # earlier releases' too
 
     def columns(self, rated: bool) -> str:
         return self.schema.replace("{rated}", ", predicted_rating double" * rated)
@@ -59,7 +58,6 @@ GROUPED_RECOMMENDATIONS = Output(
     lambda builder: builder.lists().grouped_recommendations(),
     _of_lists,
     ("users", "exclude", "listed"),
-    in_every_run=False,
 )
 AUDIENCES = Output(
     "audiences",
@@ -67,7 +65,6 @@ AUDIENCES = Output(
     lambda builder: builder.lists().audiences(),
     _of_lists,
     ("users", "exclude", "audiences"),
-    in_every_run=False,
 )
 PREDICTIONS = Output(
     "predictions",
@@ -93,7 +90,6 @@ RELATED_ITEMS = Output(
     "item_id {item_id}, related_item_id {item_id}, rank int, score float, sessions int",
     lambda builder: builder.related_items(),
     lambda spec: [parts.ITEM_IDS, parts.RELATED],
-    in_every_run=False,
 )
 USER_EMBEDDINGS = Output(
     "user_embeddings",

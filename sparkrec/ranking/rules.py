@@ -20,7 +20,7 @@ from sparkrec.ranking.settings import ListSettings
 from sparkrec.runtime.errors import InputError, blame
 
 MOST_GROUPS = 10_000
-MOST_SEGMENTS, MOST_PAIRS = 20_000, 10_000_000  # each segment has batches of its own
+MOST_SEGMENTS, MOST_PAIRS = 20_000, 10_000_000  # the driver and each task hold all the pairs
 _CLASS = "_class"
 
 

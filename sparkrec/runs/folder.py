@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sparkrec.pipeline.outputs import OUTPUT_NAMES, OUTPUTS
+from sparkrec.pipeline.outputs import OUTPUT_NAMES
 from sparkrec.runtime.errors import InputError
 from sparkrec.runtime.formats import (
     LATEST,
@@ -87,9 +87,10 @@ class Run[P: Place]:
             raise self._not_ours()
 
     def missing(self) -> list[str]:
-        """The parts that a whole run has, and this one has not."""
-        counted = (self.manifest() or {}).get("rows", {})
-        tables = (each.name for each in OUTPUTS if each.in_every_run or each.name in counted)
+        """The parts that a whole run has, and this one has not. Its manifest says which tables
+        its release made."""
+        counted = (self.manifest() or {}).get("rows", OUTPUT_NAMES)
+        tables = (name for name in OUTPUT_NAMES if name in counted)
         parts = [*tables, f"{MODEL_FOLDER}/{MODEL_INDEX}"]
         return [part for part in parts if not (self.folder / part).exists()]
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
@@ -12,7 +11,7 @@ from sparkrec.pipeline import parts
 from sparkrec.pipeline.fit import ranker_examples
 from sparkrec.ranking.source import State
 from sparkrec.sources.item_knn import ItemKNN
-from tests.local import KEY, Local
+from tests.local import KEY, Local, rows_of
 
 USERS, GENRES, EACH = 900, 12, 20
 
@@ -161,5 +160,5 @@ def test_an_item_that_sold_only_after_training_can_be_bought_again():
     builder.given.of(parts.counted("item_knn")).update(
         ItemKNN.count(None, None, State(learned)).items
     )
-    lists = pa.Table.from_batches(builder.lists().recommendations()).to_pandas()
+    lists = rows_of(builder.lists().recommendations())
     assert recall(lists, own[own.item_id < 10]) > 0.9

@@ -6,7 +6,7 @@ import pytest
 from sparkrec.data.catalogue import Descriptions
 from sparkrec.kernels.ids import Ids
 from sparkrec.kernels.terms import term_vectors
-from tests.local import KEY, Local
+from tests.local import KEY, Local, rows_of
 from tests.pipeline.test_signals import EACH, GENRES, USERS, picks, recall
 
 
@@ -61,7 +61,7 @@ def test_items_with_no_events_are_listed_for_the_right_users_and_have_embeddings
     items = items.assign(kind="kind " + (items.item_id % GENRES).astype(str))
     is_new = own.item_id < 2 * GENRES
     builder, _ = Local({"lists.size": 13}, events=own[~is_new], items=items).fit()
-    lists = pa.Table.from_batches(builder.lists().recommendations()).to_pandas()
+    lists = rows_of(builder.lists().recommendations())
     new = lists[lists.item_id < 2 * GENRES]
     assert recall(lists, own[is_new][KEY]) > 0.3  # chance: 0.05
     assert (new.item_id % GENRES == genres[new.user_id]).mean() > 0.95
